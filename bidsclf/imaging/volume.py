@@ -1,0 +1,45 @@
+"""Voxels and where they lie. World coordinates are RAS millimetres throughout."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A lattice of voxels; `affine` (4, 4) takes voxel indices to world points."""
+
+    shape: tuple[int, ...]
+    affine: np.ndarray
+
+    @property
+    def spacing(self) -> np.ndarray:
+        return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+    @property
+    def voxel_mm3(self) -> float:
+        return float(abs(np.linalg.det(self.affine[:3, :3])))
+
+    def with_spacing(self, millimetres: float | np.ndarray) -> "Grid":
+        """The same box, centre and axes with other voxels."""
+        step = millimetres / self.spacing
+        shape = np.maximum(np.ceil((np.array(self.shape) - 1) / step - 1e-3).astype(int) + 1, 2)
+        to_old = np.diag([*step, 1.0])
+        to_old[:3, 3] = ((np.array(self.shape) - 1) - (shape - 1) * step) / 2
+        return Grid(tuple(map(int, shape)), self.affine @ to_old)
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """A 3D array on a grid."""
+
+    data: np.ndarray
+    affine: np.ndarray
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.data.shape[:3], self.affine)
+
+    def like(self, data: np.ndarray) -> "Volume":
+        """Other values on this grid."""
+        return Volume(data, self.affine)

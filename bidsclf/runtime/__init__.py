@@ -1,0 +1,1 @@
+"""Compilation, parallel work and the machine's resources."""

@@ -1,0 +1,5 @@
+from bidsclf.settings.base import Section
+
+
+class RunSettings(Section):
+    """Run settings."""

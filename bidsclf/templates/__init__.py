@@ -1,0 +1,1 @@
+"""The bundled template and atlas, and TemplateFlow."""
