@@ -43,3 +43,13 @@ class Volume:
     def like(self, data: np.ndarray) -> "Volume":
         """Other values on this grid."""
         return Volume(data, self.affine)
+
+    def every(self, steps: np.ndarray) -> "Volume":
+        """Every n-th voxel along each axis, where it lay."""
+        return self[tuple(slice(0, None, int(step)) for step in steps)]
+
+    def __getitem__(self, box: tuple[slice, ...]) -> "Volume":
+        """A part of the volume, where it lay. Slices give their start and have no negative step."""
+        to_whole = np.diag([*(part.step or 1 for part in box), 1.0])
+        to_whole[:3, 3] = [part.start for part in box]
+        return Volume(np.ascontiguousarray(self.data[box]), self.affine @ to_whole)

@@ -1,0 +1,103 @@
+"""Rigid and affine registration."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+import numpy as np
+from scipy.optimize import minimize
+
+from bidsclf.imaging.interpolation import locate, transformed, value_and_slope
+from bidsclf.imaging.resample import blurred_for, resample
+from bidsclf.imaging.similarity import MutualInformation, PatchCorrelation
+from bidsclf.imaging.transforms import rotation, translation
+from bidsclf.imaging.volume import Volume
+from bidsclf.runtime.compiled import fast_kernel
+
+Metric = Literal["correlation", "information"]
+
+# Rotations and stretches are measured by how far they move a point at this radius, so all parameters are in mm.
+_RADIUS_MM = 60.0
+
+
+def register_linear(
+    fixed: Volume,
+    moving: Volume,
+    mask: Volume,
+    start: np.ndarray,
+    *,
+    rigid: bool,
+    metric: Metric = "correlation",
+    spacings: Sequence[float] = (8.0, 4.0),
+) -> tuple[np.ndarray, float]:
+    """Refine `start`, which takes fixed points to moving points, from coarse to fine; also give the similarity."""
+    matrix, similarity = start, 0.0
+    for spacing in spacings:
+        matrix, similarity = LinearProblem(fixed, moving, mask, spacing, metric).refine(matrix, rigid=rigid)
+    return matrix, similarity
+
+
+class LinearProblem:
+    """Two images compared at points `spacing` millimetres apart within `mask`, which lies in the fixed one's world."""
+
+    def __init__(
+        self, fixed: Volume, moving: Volume, mask: Volume, spacing: float, metric: Metric = "correlation"
+    ) -> None:
+        grid = fixed.grid.with_spacing(spacing)
+        chosen = resample(mask, grid, nearest=True).data > 0
+        points = np.argwhere(chosen) @ grid.affine[:3, :3].T + grid.affine[:3, 3]
+        targets = resample(blurred_for(fixed, spacing), grid, where=chosen).data[chosen]
+        blurred = blurred_for(moving, spacing)
+        # A rim of zeros lets the image fade out, so the similarity has no jump at the edge of the field of view.
+        self._moving = np.pad(blurred.data, 1)
+        self._to_voxels = translation(np.ones(3)) @ np.linalg.inv(blurred.affine)
+        self._centre = points.mean(axis=0)
+        self._points = np.column_stack([points - self._centre, np.ones(len(points))]).astype(np.float32)
+        self._compare: Callable[[np.ndarray], tuple[float, np.ndarray]] = (
+            PatchCorrelation(targets, points) if metric == "correlation" else MutualInformation(targets, blurred.data)
+        )
+
+    def similarity(self, matrix: np.ndarray) -> float:
+        return self._compare(self._sample(self._to_voxels @ matrix @ translation(self._centre))[0])[0]
+
+    def refine(self, start: np.ndarray, *, rigid: bool, iterations: int = 40) -> tuple[np.ndarray, float]:
+        change = _rigid_change if rigid else _affine_change
+        base = self._to_voxels @ start @ translation(self._centre)
+        nudges = 1e-4 * np.eye(6 if rigid else 12)
+
+        def cost(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+            here = change(parameters)
+            sampled = self._sample(base @ here)
+            similarity, by_value = self._compare(sampled[0])
+            by_change = base[:3].T @ ((sampled[1:] * by_value) @ self._points)
+            slope = [np.vdot(by_change, change(parameters + nudge) - here) / 1e-4 for nudge in nudges]
+            return -similarity, -np.array(slope)
+
+        options = {"maxiter": iterations, "maxfun": 2 * iterations, "ftol": 1e-6, "gtol": 1e-6}
+        best = minimize(cost, np.zeros(len(nudges)), jac=True, method="L-BFGS-B", options=options)
+        return start @ translation(self._centre) @ change(best.x) @ translation(-self._centre), -float(best.fun)
+
+    def _sample(self, to_voxels: np.ndarray) -> np.ndarray:
+        out = np.empty((4, len(self._points)), np.float32)
+        _sample_with_slopes(self._moving, to_voxels.astype(np.float32), self._points, out)
+        return out
+
+
+def _rigid_change(parameters: np.ndarray) -> np.ndarray:
+    return translation(parameters[:3]) @ rotation(*parameters[3:] / _RADIUS_MM)
+
+
+def _affine_change(parameters: np.ndarray) -> np.ndarray:
+    matrix = translation(parameters[:3])
+    matrix[:3, :3] += parameters[3:].reshape(3, 3) / _RADIUS_MM
+    return matrix
+
+
+@fast_kernel
+def _sample_with_slopes(volume: np.ndarray, matrix: np.ndarray, points: np.ndarray, out: np.ndarray) -> None:
+    values, shape = volume.ravel(), volume.shape
+    for n in range(len(points)):
+        x, y, z = transformed(matrix, points[n, 0], points[n, 1], points[n, 2])
+        if 0 <= x <= shape[0] - 1 and 0 <= y <= shape[1] - 1 and 0 <= z <= shape[2] - 1:
+            out[0, n], out[1, n], out[2, n], out[3, n] = value_and_slope(values, locate(shape, x, y, z), 0)
+        else:
+            out[0, n] = out[1, n] = out[2, n] = out[3, n] = 0
