@@ -1,0 +1,1 @@
+"""From settings, tables and processed scans to the people of each analysis."""
