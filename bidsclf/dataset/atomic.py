@@ -8,8 +8,8 @@ import math
 import re
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
@@ -92,8 +92,6 @@ def locked(path: Path) -> Iterator[None]:
     with ExitStack() as stack:
         with writing(path):
             lock_file.parent.mkdir(parents=True, exist_ok=True)
-            # The lock file takes the umask, so that a group which shares the output can share its locks.
-            lock_file.touch()
             lock = FileLock(lock_file)
             try:
                 stack.enter_context(lock.acquire(blocking=False))
@@ -111,6 +109,10 @@ def remove_partial_files(folder: Path) -> None:
 
 
 def write_bytes(path: Path, content: bytes) -> None:
+    """Write atomically. A file that holds `content` already is left alone, so that a rerun touches nothing."""
+    with suppress(OSError):
+        if path.stat().st_size == len(content) and path.read_bytes() == content:
+            return
     with atomic_path(path) as partial:
         partial.write_bytes(content)
 
@@ -136,18 +138,21 @@ def _plain(value: Any) -> Any:
     return str(value) if isinstance(value, Path) else value
 
 
-def write_tsv(path: Path, table: Table, digits: int = 8) -> None:
-    write_text(path, tsv_text(table, digits))
+def write_tsv(path: Path, table: Table, digits: int = 8, columns: Sequence[str] = ()) -> None:
+    write_text(path, tsv_text(table, digits, columns))
 
 
-def tsv_text(table: Table, digits: int = 8) -> str:
-    """A BIDS table from a data frame or from rows, with `n/a` for what is missing and `digits` significant digits."""
+def tsv_text(table: Table, digits: int = 8, columns: Sequence[str] = ()) -> str:
+    """A BIDS table from a data frame or from rows, with `n/a` for what is missing and `digits` significant digits.
+
+    `columns` is the header for rows, of which there may be none.
+    """
     if hasattr(table, "columns"):
         frame = cast("pd.DataFrame", table)
         names, rows = list(frame.columns), frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
     else:
         records = list(table)
-        names = list(dict.fromkeys(name for record in records for name in record))
+        names = list(columns or dict.fromkeys(name for record in records for name in record))
         rows = [[record.get(name) for name in names] for record in records]
     text = io.StringIO()
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")

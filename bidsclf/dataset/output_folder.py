@@ -35,8 +35,7 @@ def prepare(bids_dir: Path, output_dir: Path, derivatives: Iterable[tuple[str, P
         "DatasetLinks": earlier.get("DatasetLinks", {}) | {name: p.absolute().as_uri() for name, p in links.items()},
         "FormatVersion": FORMAT_VERSION,
     }
-    if description != earlier:
-        write_json(output_dir / _DESCRIPTION, description)
+    write_json(output_dir / _DESCRIPTION, description)
     if not (output_dir / ".bidsignore").exists():
         write_text(output_dir / ".bidsignore", "\n".join(_IGNORED) + "\n")
 
