@@ -50,14 +50,23 @@ def build(folder):
     def named(*words):
         return np.isin(labels, regions["index"][regions["name"].str.contains("|".join(words))])
 
+    def distance_to(chosen):
+        return ndimage.distance_transform_edt(~chosen)
+
+    gm = tissue_prior("gm") * mask
+    to_grey = distance_to(np.isin(labels, regions["index"][regions["is_grey"] == 1]))
+    # Where white matter meets CSF it looks grey, and the prior inherits that: the atlas knows better.
+    looks_grey = (distance_to(named("t lateral ventricle", "brainstem", "chiasm")) <= 3) & (to_grey > 1)
+    grey_zone = ((to_grey <= 3) | (gm > 0.15)) & ~looks_grey & ~named("brainstem")
     fractions = {
         "t1w": t1w / t1w.max(),
-        "gm": tissue_prior("gm") * mask,
+        "grey_zone": ndimage.gaussian_filter(grey_zone.astype(float), 0.7),
+        "gm": gm,
         "wm": tissue_prior("wm") * mask,
         "nuclei": ndimage.gaussian_filter(named(*BRIGHT_NUCLEI).astype(float), 0.7),
     }
     maps = {name: np.round(255 * values).astype(np.uint8) for name, values in fractions.items()}
-    depth = ndimage.distance_transform_edt(mask) - ndimage.distance_transform_edt(~mask)
+    depth = distance_to(~mask) - distance_to(mask)
     maps["depth"] = np.clip(np.round(4 * depth), -127, 127).astype(np.int8)
     # The template is symmetric, so the midline and right half say everything.
     np.savez_compressed(DATA / "template.npz", **{name: values[96:] for name, values in maps.items()})

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy.optimize import minimize
 
-from bidsclf.imaging.interpolation import locate, transformed, value_and_slope
+from bidsclf.imaging.interpolation import locate_row, row_buffers, transform_row, value_and_slope
 from bidsclf.imaging.resample import blurred_for, resample
 from bidsclf.imaging.similarity import MutualInformation, PatchCorrelation
 from bidsclf.imaging.transforms import rotation, translation
@@ -47,11 +47,11 @@ class LinearProblem:
         points = np.argwhere(chosen) @ grid.affine[:3, :3].T + grid.affine[:3, 3]
         targets = resample(blurred_for(fixed, spacing), grid, where=chosen).data[chosen]
         blurred = blurred_for(moving, spacing)
-        # A rim of zeros lets the image fade out, so the similarity has no jump at the edge of the field of view.
-        self._moving = np.pad(blurred.data, 1)
-        self._to_voxels = translation(np.ones(3)) @ np.linalg.inv(blurred.affine)
+        # A rim of zeros lets the image fade out, and its second layer leaves no slope beyond the field of view.
+        self._moving = np.pad(blurred.data, 2)
+        self._to_voxels = translation(np.full(3, 2)) @ np.linalg.inv(blurred.affine)
         self._centre = points.mean(axis=0)
-        self._points = np.column_stack([points - self._centre, np.ones(len(points))]).astype(np.float32)
+        self._points = np.array([*(points - self._centre).T, np.ones(len(points))], np.float32)
         self._compare: Callable[[np.ndarray], tuple[float, np.ndarray]] = (
             PatchCorrelation(targets, points) if metric == "correlation" else MutualInformation(targets, blurred.data)
         )
@@ -68,7 +68,7 @@ class LinearProblem:
             here = change(parameters)
             sampled = self._sample(base @ here)
             similarity, by_value = self._compare(sampled[0])
-            by_change = base[:3].T @ ((sampled[1:] * by_value) @ self._points)
+            by_change = base[:3].T @ ((sampled[1:] * by_value) @ self._points.T)
             slope = [np.vdot(by_change, change(parameters + nudge) - here) / 1e-4 for nudge in nudges]
             return -similarity, -np.array(slope)
 
@@ -77,7 +77,7 @@ class LinearProblem:
         return start @ translation(self._centre) @ change(best.x) @ translation(-self._centre), -float(best.fun)
 
     def _sample(self, to_voxels: np.ndarray) -> np.ndarray:
-        out = np.empty((4, len(self._points)), np.float32)
+        out = np.empty_like(self._points)
         _sample_with_slopes(self._moving, to_voxels.astype(np.float32), self._points, out)
         return out
 
@@ -94,10 +94,13 @@ def _affine_change(parameters: np.ndarray) -> np.ndarray:
 
 @fast_kernel
 def _sample_with_slopes(volume: np.ndarray, matrix: np.ndarray, points: np.ndarray, out: np.ndarray) -> None:
-    values, shape = volume.ravel(), volume.shape
-    for n in range(len(points)):
-        x, y, z = transformed(matrix, points[n, 0], points[n, 1], points[n, 2])
-        if 0 <= x <= shape[0] - 1 and 0 <= y <= shape[1] - 1 and 0 <= z <= shape[2] - 1:
-            out[0, n], out[1, n], out[2, n], out[3, n] = value_and_slope(values, locate(shape, x, y, z), 0)
-        else:
-            out[0, n] = out[1, n] = out[2, n] = out[3, n] = 0
+    values, shape, count = volume.ravel(), volume.shape, points.shape[1]
+    moved, cells, within = row_buffers(count)
+    for axis in range(3):
+        for n in range(count):
+            moved[axis, n] = points[axis, n]
+    transform_row(matrix, moved, count)
+    locate_row(shape, moved, count, cells, within)
+    for n in range(count):
+        sampled = value_and_slope(values, shape, cells[n], within[0, n], within[1, n], within[2, n])
+        out[0, n], out[1, n], out[2, n], out[3, n] = sampled

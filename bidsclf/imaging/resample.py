@@ -1,11 +1,9 @@
 """Carry volumes from one grid to another."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from bidsclf.imaging.filters import smooth
-from bidsclf.imaging.interpolation import is_inside, locate, transformed, value_at, vector_at
+from bidsclf.imaging.interpolation import displace_row, interpolate_row, locate_row, row_buffers, span, start_row, transform_row
 from bidsclf.imaging.transforms import Warp
 from bidsclf.imaging.volume import Grid, Volume
 from bidsclf.runtime.compiled import fast_kernel
@@ -24,15 +22,8 @@ def resample(
 
     Trilinear float32, or the nearest voxel in the volume's own type. Zero outside the volume and outside `where`.
     """
-    values = _pull(volume.data[np.newaxis], volume.affine, grid, transform, nearest, where)[0]
+    values = resample_stack(volume.data[np.newaxis], volume.affine, grid, transform, nearest, where)[0]
     return Volume(values.astype(volume.data.dtype, copy=False) if nearest else values, grid.affine)
-
-
-def resample_together(
-    volumes: Sequence[Volume], grid: Grid, transform: np.ndarray | Warp | None = None, where: np.ndarray | None = None
-) -> np.ndarray:
-    """Like `resample` for volumes on one grid, finding each point once: shape (len(volumes), *grid.shape)."""
-    return _pull(np.stack([volume.data for volume in volumes]), volumes[0].affine, grid, transform, False, where)
 
 
 def blurred_for(volume: Volume, spacing_mm: float) -> Volume:
@@ -48,14 +39,15 @@ def shrink(volume: Volume, grid: Grid, transform: np.ndarray | Warp | None = Non
     return resample(blurred_for(volume, float(grid.spacing.min())), grid, transform)
 
 
-def _pull(
+def resample_stack(
     stack: np.ndarray,
     affine: np.ndarray,
     grid: Grid,
-    transform: np.ndarray | Warp | None,
-    nearest: bool,
-    where: np.ndarray | None,
+    transform: np.ndarray | Warp | None = None,
+    nearest: bool = False,
+    where: np.ndarray | None = None,
 ) -> np.ndarray:
+    """`resample` for the volumes of an (n, x, y, z) array, finding each point once."""
     if min(stack.shape[1:]) < 2:
         raise ValueError(f"Interpolation needs two voxels along each axis, not {stack.shape[1:]}.")
     if isinstance(transform, Warp):
@@ -88,24 +80,36 @@ def _sample(
     where: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    values, field = stack.ravel(), displacement.ravel()
-    shape, field_shape = stack.shape[1:], displacement.shape[1:]
-    size = shape[0] * shape[1] * shape[2]
+    shape = stack.shape[1:]
+    points, cells, within = row_buffers(out.shape[3])
+    kept = np.empty(out.shape[3], np.float32)
     for i in range(out.shape[1]):
         for j in range(out.shape[2]):
-            for k in range(out.shape[3]):
-                if not where[i, j, k]:
-                    continue
-                x, y, z = transformed(to_field, np.float32(i), np.float32(j), np.float32(k))
-                if field.size:
-                    u, v, w = vector_at(field, locate(field_shape, x, y, z))
-                    x, y, z = x + u, y + v, z + w
-                x, y, z = transformed(to_source, x, y, z)
-                if not is_inside(shape, x, y, z):
-                    continue
-                cell = locate(shape, x, y, z)
-                for n in range(len(out)):
-                    if nearest:
-                        out[n, i, j, k] = stack[n, int(x + 0.5), int(y + 0.5), int(z + 0.5)]
-                    else:
-                        out[n, i, j, k] = value_at(values, cell, n * size)
+            start, count = span(where[i, j])
+            if count == 0:
+                continue
+            start_row(i, j, start, points, count)
+            if displacement.size:
+                transform_row(to_field, points, count)
+                displace_row(displacement, points, count, cells, within)
+            transform_row(to_source, points, count)
+            _keep_inside(shape, points, count, where[i, j, start:], kept)
+            if nearest:
+                np.rint(points, points)
+            locate_row(shape, points, count, cells, within)
+            for n in range(len(out)):
+                row = out[n, i, j, start:]
+                interpolate_row(stack[n], cells, within, count, row)
+                for k in range(count):
+                    row[k] *= kept[k]
+
+
+@fast_kernel
+def _keep_inside(shape: tuple[int, ...], points: np.ndarray, count: int, wanted: np.ndarray, kept: np.ndarray) -> None:
+    """One for each wanted point that lies in some voxel's own cube, else zero."""
+    for n in range(count):
+        kept[n] = wanted[n]
+    for axis in range(3):
+        end = np.float32(shape[axis] - 0.5)
+        for n in range(count):
+            kept[n] *= np.float32((points[axis, n] >= np.float32(-0.5)) & (points[axis, n] < end))

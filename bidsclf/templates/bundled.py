@@ -25,7 +25,7 @@ def load_template() -> Template:
             half = stored[name]
             return Volume(np.concatenate([half[:0:-1], half]) / np.float32(steps_per_unit), _AFFINE)
 
-        return Template(mirrored("t1w"), mirrored("gm"), mirrored("wm"), mirrored("nuclei"), mirrored("depth", 4), GRID)
+        return Template(*map(mirrored, ("t1w", "gm", "wm", "nuclei", "grey_zone")), mirrored("depth", 4), GRID)
 
 
 @cache
