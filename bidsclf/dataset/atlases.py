@@ -11,6 +11,7 @@ import numpy as np
 
 from bidsclf.dataset.atomic import locked, write_tsv, writing
 from bidsclf.dataset.images import read_labels, write_image
+from bidsclf.dataset.inputs import read_json_object
 from bidsclf.dataset.names import AtlasNames, sidecar_of
 from bidsclf.dataset.records import read_record, write_record
 from bidsclf.errors import UsageError
@@ -39,13 +40,24 @@ def load_atlas(spec: str | None, output_dir: Path) -> Atlas:
 
     source = atlas_source(spec)
     names = AtlasNames(output_dir, source.name)
-    with locked(names.table):
+
+    def is_stored() -> bool:
         record = read_record(sidecar_of(names.image))
-        if record is None or not names.image.exists() or not source.made(record["Origin"]):
-            atlas, origin = source.load()
-            _store(atlas, names, origin)
-            return atlas
-        return Atlas(source.name, read_labels(names.image), tuple(Region(**region) for region in record["Regions"]))
+        return record is not None and names.image.exists() and source.made(record["Origin"])
+
+    if not is_stored():
+        with locked(names.table):
+            if not is_stored():  # another job may have done it while this one waited
+                _store(*source.load(), output_dir)
+    return stored_atlas(source.name, output_dir)
+
+
+def stored_atlas(name: str, output_dir: Path) -> Atlas:
+    if name == CEREBRA:
+        return load_cerebra()
+    image = AtlasNames(output_dir, name).image
+    regions = read_json_object(sidecar_of(image))["Regions"]
+    return Atlas(name, read_labels(image), tuple(Region(**region) for region in regions))
 
 
 def store_atlas(atlas: Atlas, output_dir: Path) -> None:
@@ -53,7 +65,7 @@ def store_atlas(atlas: Atlas, output_dir: Path) -> None:
     names = AtlasNames(output_dir, atlas.name)
     with locked(names.table):
         if (read_record(sidecar_of(names.image)) or {}).get("AtlasDigest") != atlas_digest(atlas):
-            _store(atlas, names, {})
+            _store(atlas, {}, output_dir)
 
 
 def describe_cerebra(output_dir: Path) -> None:
@@ -72,7 +84,8 @@ def atlas_digest(atlas: Atlas) -> str:
     return digest.hexdigest()
 
 
-def _store(atlas: Atlas, names: AtlasNames, origin: dict[str, Any]) -> None:
+def _store(atlas: Atlas, origin: dict[str, Any], output_dir: Path) -> None:
+    names = AtlasNames(output_dir, atlas.name)
     sidecar = sidecar_of(names.image)
     with writing(sidecar):
         sidecar.unlink(missing_ok=True)

@@ -45,7 +45,9 @@ def parse_header(stream: BinaryIO) -> Header:
     shape, frames = _shape(raw)
     offset = float(raw["vox_offset"]) or raw.single_vox_offset
     if not raw.sizeof_hdr <= offset <= MAX_HEADER_BYTES:
-        raise UnfitImageError(f"its header is damaged: the voxels are said to start at byte {offset:g}. {_CONVERT_AGAIN}")
+        raise UnfitImageError(
+            f"its header is damaged: the voxels are said to start at byte {offset:g}. {_CONVERT_AGAIN}"
+        )
     slope, intercept = float(raw["scl_slope"]), float(raw["scl_inter"])
     if slope == 0 or not math.isfinite(slope):
         slope, intercept = 1.0, 0.0

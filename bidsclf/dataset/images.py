@@ -33,20 +33,21 @@ def read_header(path: Path) -> Header:
         return header
 
 
-def read_image(path: Path) -> Volume:
+def read_image(path: Path, *, allow_empty: bool = False) -> Volume:
     """A 3D image as float32, scaled as its header says. Voxels that are not finite become 0."""
     with _opened(path) as (header, stream):
         if header.frames > 1:
             raise UnfitImageError(f"it holds {header.frames} volumes where one is expected. Keep the one to be used.")
         volume = _read_frame(header, stream)
         _check_end(stream)
-        _check_not_empty(volume)
+        if not allow_empty:
+            _check_not_empty(volume)
     return volume
 
 
-def read_labels(path: Path) -> Volume:
+def read_labels(path: Path, *, allow_empty: bool = False) -> Volume:
     """A 3D image of whole, non-negative codes, in the smallest unsigned type that holds them."""
-    image = read_image(path)
+    image = read_image(path, allow_empty=allow_empty)
     codes = np.rint(image.data)
     if codes.min() < 0 or codes.max() > np.iinfo(np.uint16).max or np.abs(codes - image.data).max() > 0.01:
         raise DataError(

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from bidsclf.templates.bundled import SPACE
 
+Visit = tuple[str, str | None]
+
 TISSUES = ("GM", "WM", "CSF")
 LABEL = r"[a-zA-Z0-9+]+"
 _SCAN_NAME = re.compile(rf"sub-{LABEL}(_[a-z]+-{LABEL})*_[a-zA-Z0-9]+\.[a-z0-9.]+")
@@ -23,6 +25,11 @@ def is_scan_name(name: str) -> bool:
 
 def without_extension(path: Path) -> str:
     return path.name.removesuffix(".gz").rpartition(".")[0]
+
+
+def describes(general: Path, specific: Path) -> bool:
+    """BIDS inheritance: a file applies to another if it states no entity that the other lacks or contradicts."""
+    return entities_of(general.name).items() <= entities_of(specific.name).items()
 
 
 def sidecar_of(path: Path) -> Path:
@@ -55,7 +62,7 @@ class Source:
         return f"ses-{session}" if session else None
 
     @property
-    def visit(self) -> tuple[str, str | None]:
+    def visit(self) -> Visit:
         return self.participant_id, self.session_id
 
     @property
@@ -68,8 +75,12 @@ def visit_folder(root: Path, participant_id: str, session_id: str | None) -> Pat
     return root / participant_id / (session_id or "")
 
 
+def visit_stem(participant_id: str, session_id: str | None) -> str:
+    return f"{participant_id}_{session_id}" if session_id else participant_id
+
+
 def clinical_table(output_dir: Path, participant_id: str, session_id: str | None) -> Path:
-    stem = f"{participant_id}_{session_id}" if session_id else participant_id
+    stem = visit_stem(participant_id, session_id)
     return visit_folder(output_dir, participant_id, session_id) / f"{stem}_desc-clinical_stats.tsv"
 
 
@@ -82,8 +93,8 @@ def person_log(output_dir: Path, participant_id: str) -> Path:
     return output_dir / "logs" / f"{participant_id}_scans.json"
 
 
-def digest_cache(output_dir: Path, participant_id: str) -> Path:
-    return output_dir / "logs" / f"{participant_id}_checksums.json"
+def digest_cache(output_dir: Path, visit: Visit) -> Path:
+    return output_dir / "cache" / "checksums" / f"{visit_stem(*visit)}.json"
 
 
 @dataclass(frozen=True)
@@ -104,13 +115,16 @@ class ScanNames:
         return self._file("desc-quality_stats.json")
 
     def figure(self, view: str) -> Path:
-        folder = self.output_dir / self.source.participant_id / "figures"
-        return folder / f"{self.source.stem}_desc-{view}_{self.datatype}.jpg"
+        return self.folder.with_name("figures") / f"{self.source.stem}_desc-{view}_{self.datatype}.jpg"
 
     def written(self) -> list[Path]:
         """Every file of this scan that is on disk, and none of a scan whose name merely begins alike."""
         files = [*self.folder.glob(f"{self.source.stem}_*"), *self.figure("*").parent.glob(self.figure("*").name)]
         return [path for path in files if Source.of(Path(path.name.partition("_from-")[0])) == self.source]
+
+    def uri(self, path: Path) -> str:
+        """How a sidecar cites another of our files."""
+        return f"bids::{path.relative_to(self.output_dir).as_posix()}"
 
     def _file(self, ending: str) -> Path:
         return self.folder / f"{self.source.stem}_{ending}"
@@ -161,9 +175,14 @@ class PetNames(ScanNames):
         return self._file(f"space-{SPACE}_desc-suvr_pet.nii.gz")
 
     @property
-    def native_suvr(self) -> Path:
-        """The PET's own voxels, with a header that lays them on the T1w."""
-        return self._file("space-T1w_desc-suvr_pet.nii.gz")
+    def aligned(self) -> Path:
+        """The static PET's own voxels, with a header that lays them on the T1w."""
+        return self._file("space-T1w_desc-preproc_pet.nii.gz")
+
+    @property
+    def to_pet(self) -> Path:
+        """The rigid map of T1w points to PET points."""
+        return self._file("from-pet_to-T1w_mode-image_xfm.txt")
 
     def regions(self, atlas: str) -> Path:
         return self._file(f"atlas-{atlas}_stats.tsv")

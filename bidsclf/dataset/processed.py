@@ -14,14 +14,13 @@ from typing import Any, ClassVar, Generic, TypeVar
 import numpy as np
 
 from bidsclf.dataset.atlases import CEREBRA, atlas_digest
-from bidsclf.dataset.names import AnatNames, PetNames, Source, sidecar_of, visit_folder
+from bidsclf.dataset.names import AnatNames, PetNames, Source, Visit, sidecar_of, visit_folder
 from bidsclf.dataset.records import read_record
 from bidsclf.dataset.scan_log import T1W, LogEntry, read_log
 from bidsclf.dataset.tracers import FDG, tracer_name
 from bidsclf.errors import DataError, MissingInputError
 from bidsclf.imaging.regions import Atlas
 
-Visit = tuple[str, str | None]
 Names = TypeVar("Names", AnatNames, PetNames)
 
 

@@ -25,7 +25,9 @@ def carry_atlas(atlas: Atlas, from_brain: Volume, to_brain: Volume) -> Atlas:
 def overlap_with_brain(labels: Volume, template: Template) -> float:
     """The share of the smaller of the two, labelled volume or brain, that lies in the other."""
     brain = template.brain_mask
-    shared_mm3 = np.count_nonzero(resample(labels, brain.grid, nearest=True, where=brain.data).data) * brain.grid.voxel_mm3
+    shared_mm3 = (
+        np.count_nonzero(resample(labels, brain.grid, nearest=True, where=brain.data).data) * brain.grid.voxel_mm3
+    )
     sizes_mm3 = [np.count_nonzero(volume.data) * volume.grid.voxel_mm3 for volume in (labels, brain)]
     return shared_mm3 / max(min(sizes_mm3), 1.0)
 
@@ -42,6 +44,11 @@ def describe_regions(labels: Volume, names: Mapping[int, str], template: Templat
 
     grey, behind = share(np.maximum(template.gm.data, template.nuclei.data)), share(hindbrain)
     return tuple(
-        Region(index, name, bool(grey[index] >= _LEAST_GREY_SHARE and not _NOT_GREY.search(name)), bool(behind[index] < 0.5))
+        Region(
+            index,
+            name,
+            bool(grey[index] >= _LEAST_GREY_SHARE and not _NOT_GREY.search(name)),
+            bool(behind[index] < 0.5),
+        )
         for index, name in sorted(names.items())
     )

@@ -1,0 +1,13 @@
+"""The part of an array that matters."""
+
+import numpy as np
+
+
+def occupied_box(mask: np.ndarray, margin_voxels: float | np.ndarray = 0) -> tuple[slice, ...]:
+    """The smallest box that holds the true voxels of a 3D mask and a margin; all of it if none is true."""
+    box = []
+    for others, margin in zip(((1, 2), (0, 2), (0, 1)), np.broadcast_to(np.ceil(margin_voxels), 3), strict=True):
+        occupied = mask.any(axis=others)
+        start, stop = occupied.argmax() - margin, occupied.size - occupied[::-1].argmax() + margin
+        box.append(slice(int(max(start, 0)), int(min(stop, occupied.size))))
+    return tuple(box)

@@ -1,0 +1,60 @@
+"""From the frames of a dynamic PET to one static image."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from bidsclf.imaging.affine import register_linear
+from bidsclf.imaging.filters import smooth_mm
+from bidsclf.imaging.pet_registration import clipped_to_brain_level
+from bidsclf.imaging.resample import blurred_for, resample
+from bidsclf.imaging.volume import Volume
+
+_DENOISING_FWHM_MM = 6.0
+# A frame that seems to have moved less is left as it is: interpolating would blur it and mend nothing.
+_NEGLIGIBLE_MM = 0.3
+
+
+def average_frames(frames: Iterable[Volume], weights: np.ndarray, realign: bool) -> tuple[Volume, float | None]:
+    """The weighted sum of `frames` in the pose of the first, and, if realigned, how many mm the head moved."""
+    frames = iter(frames)
+    first = next(frames)
+    total, seen = np.ascontiguousarray(first.data * np.float32(weights[0])), np.full(first.data.shape, weights[0], "f")
+    follower = _Follower(first) if realign else None
+    for frame, weight in zip(frames, weights[1:].astype(np.float32), strict=True):
+        inside: np.ndarray | float = 1.0
+        if follower and follower.follow(frame) > _NEGLIGIBLE_MM:
+            inside = resample(frame.like(np.ones_like(seen)), first.grid, follower.pose).data
+            frame = resample(frame, first.grid, follower.pose)
+        total += weight * frame.data
+        seen += weight * inside
+    # Where the head carried a frame out of view, the other frames speak for it.
+    return first.like(total * (np.float32(weights.sum()) / seen)), follower.farthest_mm if follower else None
+
+
+class _Follower:
+    """Tracks the head from frame to frame; `pose` takes points of the first frame to those of the latest."""
+
+    def __init__(self, first: Volume) -> None:
+        self._first = _denoised(first)
+        head = smooth_mm(clipped_to_brain_level(self._first), 12.0).data > 0.2
+        # The scanner's edge stays still while the head moves, so it must not count.
+        rims = np.minimum(np.ceil(8 / self._first.grid.spacing).astype(int), np.array(head.shape) // 4)
+        inner = np.zeros_like(head)
+        inner[tuple(slice(rim, size - rim) for rim, size in zip(rims, head.shape, strict=True))] = True
+        self._mask = self._first.like(head & inner if (head & inner).any() else inner)
+        voxels = np.argwhere(self._mask.data)[::50]
+        self._points = self._first.affine @ np.column_stack([voxels, np.ones(len(voxels))]).T
+        self.pose = np.eye(4)
+        self.farthest_mm = 0.0
+
+    def follow(self, frame: Volume) -> float:
+        """Update the pose, and give the mean distance of the head from where it first was."""
+        self.pose, _ = register_linear(self._first, _denoised(frame), self._mask, self.pose, rigid=True)
+        moved = float(np.linalg.norm(self.pose @ self._points - self._points, axis=0).mean())
+        self.farthest_mm = max(self.farthest_mm, moved)
+        return moved
+
+
+def _denoised(frame: Volume) -> Volume:
+    return smooth_mm(blurred_for(frame.like(frame.data / np.abs(frame.data).max()), 4.0), _DENOISING_FWHM_MM)

@@ -1,0 +1,107 @@
+"""Rigid registration of a PET to the same person's T1w, without trusting the headers.
+
+The PET is compared with a picture of what it should look like: the T1w's tissue maps, blurred as a scanner blurs, each
+weighted by the uptake that fits this PET best. The two then share a contrast, whatever the tracer.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from bidsclf.imaging.affine import LinearProblem, register_linear
+from bidsclf.imaging.filters import smooth, smooth_mm
+from bidsclf.imaging.resample import blurred_for, resample, shrink
+from bidsclf.imaging.transforms import rotation, translation
+from bidsclf.imaging.volume import Grid, Volume
+
+_MODEL_MM = 2.0
+_SCANNER_FWHM_MM = 7.0
+_SEARCH_MM = 8.0
+_BRAIN_MM3 = 1e6
+_PITCHES = np.radians([-50, -25, 0, 25, 50])
+_ROLLS_AND_YAWS = np.radians([-22, 0, 22])
+_CANDIDATES = 6
+# Uptake in grey and white matter, as a first guess. Amyloid and tau tracers bind to white matter as well.
+FDG_CONTRAST, EVEN_CONTRAST = (1.0, 0.3), (0.7, 1.0)
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """`to_pet` takes T1w points to PET points. `fit` is the local correlation of the PET with its model."""
+
+    to_pet: np.ndarray
+    fit: float
+    grey_uptake: float
+    white_uptake: float
+
+
+def register_pet(pet: Volume, t1w: Volume, gm: Volume, wm: Volume, contrast: tuple[float, float]) -> Alignment:
+    """`t1w`, `gm` and `wm` share a grid that reaches a little beyond the brain."""
+    grid = gm.grid.with_spacing(_MODEL_MM)
+    t1w, gm, wm = (shrink(volume, grid) for volume in (t1w, gm, wm))
+    brain = gm.like(gm.data + wm.data)
+    near_brain = smooth_mm(brain, 12.0).data > 0.08
+    outside = (t1w.data > 0.3 * np.average(t1w.data, weights=wm.data + 1e-9)) * np.clip(1 - 2 * brain.data, 0, 1)
+    parts = np.stack([smooth_mm(gm.like(part), _SCANNER_FWHM_MM).data for part in (gm.data, wm.data, outside)], axis=-1)
+    view = field_of_view(pet)
+    pet = blurred_for(pet.like(pet.data / np.abs(pet.data).max()), _MODEL_MM)
+    pose = _search(gm.like(parts[..., :2] @ np.float32(contrast)), clipped_to_brain_level(pet), gm.like(near_brain))
+    for spacings in ((5.0,), (3.0,)):
+        # Near the scanner's edge the image fades whatever the anatomy, and would pull the brain inward.
+        compared = near_brain & (smooth_mm(resample(view, grid, pose), 6.0).data > 0.95)
+        if np.count_nonzero(compared) * grid.voxel_mm3 < 0.05 * _BRAIN_MM3:
+            return Alignment(pose, 0.0, 0.0, 0.0)
+        uptake = _uptake(parts[compared], resample(pet, grid, pose, where=compared).data[compared])
+        model = gm.like(parts @ uptake)
+        pose, fit = register_linear(model, pet, gm.like(compared), pose, rigid=True, spacings=spacings)
+    return Alignment(pose, fit, float(uptake[0]), float(uptake[1]))
+
+
+def field_of_view(pet: Volume) -> Volume:
+    """1 where the scanner measured. Converters pad with zeros, and a lone zero is only noise."""
+    return pet.like((smooth(pet.data != 0, 1.0) > 0.4).astype(np.float32))
+
+
+def clipped_to_brain_level(pet: Volume) -> Volume:
+    """In 0..1, cut a little above the hottest third of a litre, so that a bladder cannot outweigh the cortex."""
+    values = pet.data[pet.data > 0]
+    hottest = min(int(_BRAIN_MM3 / 3 / pet.grid.voxel_mm3), values.size // 2) + 1
+    level = np.partition(values, -hottest)[-hottest] if values.size else 1.0
+    return pet.like(np.clip(pet.data / level, 0, 1.5) / np.float32(1.5))
+
+
+def _search(model: Volume, pet: Volume, mask: Volume) -> np.ndarray:
+    """Find the brain anywhere in the image, then try turns about its centre."""
+    model, pet = blurred_for(model, _SEARCH_MM / 2), blurred_for(pet, _SEARCH_MM / 2)
+    centre = mask.affine[:3] @ [*np.argwhere(mask.data).mean(axis=0), 1]
+    target = centre + _best_shift(model, pet)
+    problem = LinearProblem(model, pet, mask, _SEARCH_MM)
+    turns = (rotation(*angles) for angles in product(_PITCHES, _ROLLS_AND_YAWS, _ROLLS_AND_YAWS))
+    poses = sorted((translation(target) @ turn @ translation(-centre) for turn in turns), key=problem.similarity)
+    refined = [problem.refine(pose, rigid=True, iterations=25) for pose in poses[-_CANDIDATES:]]
+    return max(refined, key=lambda found: found[1])[0]
+
+
+def _best_shift(model: Volume, pet: Volume) -> np.ndarray:
+    """The translation at which the model, less its surroundings, overlaps the PET most. FFTs try them all at once."""
+    model, pet = (shrink(volume, _upright_grid(volume.grid)) for volume in (model, pet))
+    pattern = model.data - smooth_mm(model, 60.0).data
+    shape, axes = tuple(np.add(pet.data.shape, pattern.shape) - 1), (0, 1, 2)
+    spectrum = np.fft.rfftn(pet.data, shape, axes) * np.fft.rfftn(np.flip(pattern), shape, axes)
+    best = np.unravel_index(np.fft.irfftn(spectrum, shape, axes).argmax(), shape)
+    return pet.affine[:3, 3] - model.affine[:3, 3] + _SEARCH_MM * (np.subtract(best, pattern.shape) + 1)
+
+
+def _upright_grid(grid: Grid) -> Grid:
+    """A coarse grid along the world's axes that holds `grid` with a margin."""
+    corners = np.array(list(product(*((0, size - 1) for size in grid.shape), [1]))) @ grid.affine[:3].T
+    low, high = corners.min(axis=0) - 2 * _SEARCH_MM, corners.max(axis=0) + 2 * _SEARCH_MM
+    shape = np.ceil((high - low) / _SEARCH_MM).astype(int) + 1
+    return Grid(tuple(map(int, shape)), translation(low) @ np.diag([_SEARCH_MM] * 3 + [1]))
+
+
+def _uptake(parts: np.ndarray, pet: np.ndarray) -> np.ndarray:
+    """The least-squares weight of each part, beside a constant for scatter and CSF."""
+    design = np.column_stack([parts, np.ones(len(parts))])
+    return np.linalg.lstsq(design.T @ design, design.T @ pet, rcond=1e-8)[0][:-1].astype(np.float32)

@@ -1,0 +1,95 @@
+"""The participant level: from each person's scans to maps, regional values and a report."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from bidsclf.dataset import output_folder
+from bidsclf.dataset.atlases import CEREBRA, atlas_digest, describe_cerebra, load_atlas
+from bidsclf.dataset.clinical import clinical_values
+from bidsclf.dataset.names import AnatNames, person_report
+from bidsclf.dataset.processed import chosen_run, read_t1w
+from bidsclf.dataset.scan_log import T1W, LogEntry, update_log
+from bidsclf.dataset.tracers import tracer_name
+from bidsclf.errors import OutputError, UsageError
+from bidsclf.levels.participant.clinical import write_clinical_tables
+from bidsclf.levels.participant.page import update_page
+from bidsclf.levels.participant.selection import Person, find_people, pair_and_narrow
+from bidsclf.levels.participant.summary import log_summary
+from bidsclf.levels.participant.tasks import PetTask, T1wTask
+from bidsclf.levels.participant.work import Task, run_tasks
+from bidsclf.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+
+def run(bids_dir: Path, output_dir: Path, settings: Settings) -> int:
+    """Process whatever is not finished. Returns 1 if some scan failed, and 0 otherwise."""
+    output_folder.prepare(bids_dir, output_dir, settings.derivative_folders)
+    found = find_people(bids_dir, settings)
+    clinical = clinical_values(bids_dir, settings, [visit for person in found for visit in person.visits])
+    for person in found:
+        pair_and_narrow(person, clinical.months, settings)
+    people = {person.participant_id: person for person in found}
+    shared = (output_dir, settings, _prepare_atlases(settings.atlas, output_dir))
+    write_clinical_tables(clinical, found, output_dir, settings)
+
+    t1w_tasks = [T1wTask(*shared, scan) for person in people.values() for scan in person.t1ws]
+    codes = _complete(t1w_tasks, T1W, people, settings)
+    pet_tasks = [task for person in people.values() for task in _pet_tasks(person, *shared)]
+    codes += _complete(pet_tasks, tracer_name(settings.tracer), people, settings)
+
+    reported = [person for person in people.values() if person.log]
+    for person in reported:
+        update_log(output_dir, person.participant_id, person.log, person.present)
+        update_page(output_dir, person.participant_id)
+    log_summary(found, [*t1w_tasks, *pet_tasks])
+    if reported:
+        logger.info(
+            "Report: %s", person_report(output_dir, reported[0].participant_id if len(reported) == 1 else "sub-*")
+        )
+    if OutputError.exit_code in codes:
+        return OutputError.exit_code
+    return int(any(entry.failed for person in reported for entry in person.log))
+
+
+def _prepare_atlases(specs: Sequence[str], output_dir: Path) -> dict[str, str | None]:
+    """Each atlas's digest by its name. From here on, workers find them in the output folder."""
+    describe_cerebra(output_dir)
+    digests: dict[str, str | None] = {CEREBRA: None}
+    for spec in specs:
+        if spec.casefold() != CEREBRA.casefold():
+            atlas = load_atlas(spec, output_dir)
+            if digests.setdefault(atlas.name, atlas_digest(atlas)) != atlas_digest(atlas):
+                raise UsageError(f"--atlas gives two atlases called {atlas.name}. Rename one, as in atlas-Other_dseg.")
+    return digests
+
+
+def _complete(tasks: Sequence[Task], kind: str, people: dict[str, Person], settings: Settings) -> list[int]:
+    """Run the tasks that are not finished and log the fate of all. Gives the exit codes of those that failed."""
+    pending = [task for task in tasks if not task.is_finished()]
+    if tasks:
+        logger.info("%s: %d to process, %d already finished.", kind, len(pending), len(tasks) - len(pending))
+    outcomes = run_tasks(pending, settings.workers, kind) if pending else []
+    failures = {task.names.source: failure for task, failure in zip(pending, outcomes, strict=True) if failure}
+    for task in tasks:
+        source, path = task.names.source, task.inputs[0].path
+        reason = failures[source].message if source in failures else ""
+        if reason and source.stem not in reason:
+            reason = f"{path}: {reason}"
+        people[source.participant_id].log.append(LogEntry(source.stem, kind, reason, failed=bool(reason)))
+    return [failure.exit_code for failure in failures.values()]
+
+
+def _pet_tasks(person: Person, output_dir: Path, settings: Settings, atlases: dict[str, str | None]) -> list[PetTask]:
+    """Each PET rests on the run of its T1w visit that studies will use."""
+    tasks = []
+    for pet in person.pets:
+        session = person.t1w_session_of[pet.source]
+        runs = [read_t1w(AnatNames(output_dir, s.source)) for s in person.t1ws if s.source.session_id == session]
+        if t1w := chosen_run([run for run in runs if run]):
+            tasks.append(PetTask(output_dir, settings, atlases, pet, t1w.names.source))
+        else:
+            reason = f"{pet.image.path.name} is not used: its T1w could not be processed."
+            person.log.append(LogEntry(pet.source.stem, tracer_name(settings.tracer), reason))
+    return tasks

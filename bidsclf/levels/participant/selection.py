@@ -1,0 +1,154 @@
+"""From the dataset and the settings to the people and scans of this run."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bidsclf.dataset.clinical import listed_participants
+from bidsclf.dataset.names import Source, Visit
+from bidsclf.dataset.pet_scans import PetScan, choose_pet_scans
+from bidsclf.dataset.scan_filters import ScanFilter
+from bidsclf.dataset.scan_log import T1W, LogEntry
+from bidsclf.dataset.scans import RAW, Dataset, Image, find_images, people_in, sessions_in
+from bidsclf.dataset.t1w_scans import T1wScan, choose_t1w_scans
+from bidsclf.dataset.tracers import tracer_name
+from bidsclf.errors import MissingInputError
+from bidsclf.settings import Settings
+from bidsclf.settings.files import nearest
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Person:
+    """`present` holds all of their scans, chosen or not. `log` gathers what became of the chosen."""
+
+    participant_id: str
+    sessions: set[str | None]
+    present: set[Source]
+    t1ws: list[T1wScan]
+    pets: list[PetScan]
+    log: list[LogEntry]
+    t1w_session_of: dict[Source, str | None] = field(default_factory=dict)
+
+    @property
+    def visits(self) -> list[Visit]:
+        return [(self.participant_id, session) for session in self.sessions or [None]]
+
+
+def find_people(bids_dir: Path, settings: Settings) -> list[Person]:
+    """The chosen people, with the scans of all of their visits."""
+    scan_filter = ScanFilter.read(settings.bids_filter_file)
+    datasets = [Dataset(RAW, bids_dir), *(Dataset(*folder) for folder in settings.derivative_folders)]
+    chosen = _chosen_people(datasets, settings)
+    images = _images_by_person(datasets, chosen)
+    paths = [image.path for own in images.values() for image in own]
+    if paths and not settings.participant_label and not any(map(scan_filter.accepts, paths)):
+        raise MissingInputError(
+            f"No scan passes {settings.bids_filter_file}. Compare its entities with names such as {paths[0].name}."
+        )
+    people = [_person(name, images[name], datasets, scan_filter, tracer_name(settings.tracer)) for name in chosen]
+    _check_sessions(people, datasets, settings)
+    return people
+
+
+def is_selected(session_id: str | None, settings: Settings) -> bool:
+    return not settings.session_label or (session_id or "").removeprefix("ses-") in settings.session_label
+
+
+def pair_and_narrow(person: Person, months: Mapping[Visit, float | None], settings: Settings) -> None:
+    """Pair each PET with a T1w visit, then keep the chosen visits and the T1w scans that their PETs need."""
+    with_t1w = list(dict.fromkeys(scan.source.session_id for scan in person.t1ws))
+    for pet in (pet for pet in person.pets if is_selected(pet.source.session_id, settings)):
+        gaps = _gaps(pet.source, with_t1w, months)
+        if gaps and min(gaps.values()) <= settings.pet_gap_months:
+            person.t1w_session_of[pet.source] = min(gaps, key=gaps.__getitem__)
+            continue
+        if gaps:
+            why = (
+                f"the nearest is {min(gaps.values()):.3g} months away (--pet-gap-months is {settings.pet_gap_months:g})"
+            )
+        elif with_t1w:
+            why = (
+                f"the time to the others is unknown. Give each visit's acq_time in {person.participant_id}_sessions.tsv"
+            )
+        else:
+            why = "neither has any other"
+        reason = f"{pet.image.path.name} is not used: its visit has no T1w, and {why}."
+        person.log.append(LogEntry(pet.source.stem, tracer_name(settings.tracer), reason))
+    kept = {*person.t1w_session_of.values(), *(session for session in with_t1w if is_selected(session, settings))}
+    person.t1ws = [scan for scan in person.t1ws if scan.source.session_id in kept]
+    person.pets = [pet for pet in person.pets if pet.source in person.t1w_session_of]
+    person.log = [entry for entry in person.log if is_selected(entry.source.session_id, settings)]
+
+
+def _gaps(pet: Source, with_t1w: list[str | None], months: Mapping[Visit, float | None]) -> dict[str | None, float]:
+    """Months from the PET to each T1w visit that can be timed."""
+    if pet.session_id in with_t1w:
+        return {pet.session_id: 0.0}
+    own, others = months.get(pet.visit), {session: months.get((pet.participant_id, session)) for session in with_t1w}
+    return {session: abs(other - own) for session, other in others.items() if own is not None and other is not None}
+
+
+def _chosen_people(datasets: list[Dataset], settings: Settings) -> list[str]:
+    bids_dir = datasets[0].root
+    labelled = sorted(f"sub-{label}" for label in settings.participant_label)
+    if labelled and all((bids_dir / person).is_dir() for person in labelled):
+        return labelled
+    known = listed_participants(bids_dir, settings).union(*(people_in(dataset.root) for dataset in datasets))
+    if not known:
+        raise MissingInputError(f"{bids_dir} holds no sub-* folder and lists nobody. Give a BIDS dataset's top folder.")
+    for person in labelled:
+        if person not in known:
+            raise MissingInputError(f"--participant-label: {bids_dir} has no {person}.{nearest(person, known)}")
+    return labelled or sorted(known)
+
+
+def _images_by_person(datasets: list[Dataset], people: list[str]) -> dict[str, list[Image]]:
+    by_person = defaultdict(list)
+    for dataset in datasets:
+        images = find_images(dataset, people)
+        if dataset.name != RAW and not any(image.entities.get("desc") == "preproc" for image in images):
+            logger.warning("%s holds no preprocessed T1w or PET of the people in this run.", dataset.root)
+        for image in images:
+            by_person[image.path.relative_to(dataset.root).parts[0]].append(image)
+    return by_person
+
+
+def _person(name: str, images: list[Image], datasets: list[Dataset], scan_filter: ScanFilter, tracer: str) -> Person:
+    folders = {session for dataset in datasets for session in sessions_in(dataset.root, name)}
+    accepted = [image for image in images if scan_filter.accepts(image.path)]
+    usable = [image for image in accepted if image.is_well_named]
+    t1ws, log = choose_t1w_scans(usable, folders)
+    log += [_misnamed(image, tracer) for image in accepted if image not in usable]
+    pets = []
+    for visit in dict.fromkeys(image.source.visit for image in usable if image.suffix == "pet"):
+        chosen, left_out = choose_pet_scans([i for i in usable if (i.suffix, i.source.visit) == ("pet", visit)], tracer)
+        pets += chosen
+        log += left_out
+    sessions = {*folders, *(scan.source.session_id for scan in t1ws), *(scan.source.session_id for scan in pets)}
+    return Person(name, sessions, {image.source for image in images}, t1ws, pets, log)
+
+
+def _misnamed(image: Image, tracer: str) -> LogEntry:
+    stem = "_".join(part for part in image.path.relative_to(image.dataset.root).parts[:-1] if "-" in part)
+    reason = (
+        f"Cannot use {image.path}: its name is not BIDS, or does not agree with its folders. It must begin with "
+        f"{stem} and lie in anat or pet, and each label may hold only letters and digits."
+    )
+    return LogEntry(stem, T1W if image.suffix == T1W else tracer, reason, failed=True)
+
+
+def _check_sessions(people: list[Person], datasets: list[Dataset], settings: Settings) -> None:
+    """In a job array one person may well lack a visit. A label that nobody has is a mistake."""
+    seen = {session for person in people for session in person.sessions}
+    for session in (f"ses-{label}" for label in settings.session_label):
+        if session not in seen:
+            known = sorted({path.name for dataset in datasets for path in dataset.root.glob("sub-*/ses-*/")})
+            if session not in known:
+                raise MissingInputError(
+                    f"--session-label: nobody has {session}.{nearest(session, known)} "
+                    f"The dataset's sessions are: {', '.join(known[:20]) or 'none'}."
+                )
