@@ -99,6 +99,12 @@ def family_wise_p(t: np.ndarray, null_maxima: np.ndarray) -> np.ndarray:
     return (len(null_maxima) - smaller + 1) / (len(null_maxima) + 1)
 
 
+def critical_t(null_maxima: np.ndarray, alpha: float) -> float:
+    """The |t| above which the corrected p is below `alpha`."""
+    p_of_passing = np.arange(1, len(null_maxima) + 1) / (len(null_maxima) + 1)
+    return float(np.sort(null_maxima)[-np.count_nonzero(p_of_passing < alpha)])
+
+
 def _least_variance_left(design: Design) -> float:
     """A floor on the share of a shuffled residual that the covariates fail to explain.
 

@@ -1,8 +1,8 @@
 """Voxel-based morphometry and the voxel-wise classifiers."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from bidsclf.settings.base import Flag, Section
 
@@ -21,7 +21,7 @@ class VoxelSettings(Section):
     vbm_covariates: tuple[Literal["age", "sex", "tiv"], ...] = ("age", "sex", "tiv")
     """Covariates of VBM, besides any that --covariates names."""
 
-    vbm_alpha: float = Field(0.05, gt=0, le=0.5)
+    vbm_alpha: float = Field(0.05, ge=0.0001, le=0.5)
     """The family-wise error rate of VBM, over both directions."""
 
     vbm_permutations: int = Field(1000, ge=100, le=100_000)
@@ -40,7 +40,7 @@ class VoxelSettings(Section):
     """The share of the remaining voxels that each step of elimination drops."""
 
     prior_regions: Annotated[tuple[str, ...], Flag("REGION")] = ()
-    """Regions of the prior voxel set, by atlas index or part of a name. Default: hippocampus and the gyrus beside it."""
+    """Regions of the prior voxel set, by index or part of a name. Default: hippocampal and entorhinal ones."""
 
     study_template: bool = False
     """Make the grey-matter maps through a template built from the study's own training people."""
@@ -49,3 +49,11 @@ class VoxelSettings(Section):
     @classmethod
     def _once_each(cls, values: tuple) -> tuple:
         return tuple(dict.fromkeys(values))
+
+    @model_validator(mode="after")
+    def _alpha_is_reachable(self) -> Self:
+        if self.vbm_alpha * self.vbm_permutations < 1:
+            raise ValueError(
+                f"vbm_alpha {self.vbm_alpha:g} needs vbm_permutations of at least {1 / self.vbm_alpha:.0f}"
+            )
+        return self

@@ -1,0 +1,93 @@
+"""The grey-matter maps of a study's cohorts, ready for the voxel-wise analyses."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+
+import numpy as np
+
+from bidsclf.dataset.smoothed_maps import SmoothedMaps, brain_field, on_field, smooth_maps
+from bidsclf.errors import DataError, UsageError
+from bidsclf.imaging.clusters import nearest_regions
+from bidsclf.imaging.resample import resample
+from bidsclf.imaging.volume import Volume
+from bidsclf.learning.rfe_learner import People
+from bidsclf.levels.cohort.cohort import Cohort
+from bidsclf.levels.group.study import Study
+from bidsclf.reports.cluster_table import Anatomy
+from bidsclf.settings.files import nearest
+
+_DEFAULT_PRIOR = ("hippocamp", "entorhinal")
+
+
+class MapSpace:
+    """The maps of a training cohort and of anyone to be compared with it, as rows of one field of voxels."""
+
+    def __init__(self, study: Study, training: Cohort) -> None:
+        self.study, self.training = study, training
+
+    @cached_property
+    def field(self) -> Volume:
+        return brain_field(self.training.maps[0])
+
+    @cached_property
+    def anatomy(self) -> Anatomy:
+        atlas = self.study.data.atlas
+        return Anatomy(atlas, nearest_regions(atlas, self.field.grid))
+
+    def volume(self, values: np.ndarray, outside: float = 0) -> Volume:
+        return on_field(self.field, values, outside)
+
+    def added_fwhm(self, fwhm: float) -> float:
+        """The smoothing that brings the maps to `fwhm`; another tool may have done part of it, or more."""
+        done = self.study.data.map_source.smoothed_mm or 0
+        return round(float(np.sqrt(max(fwhm**2 - done**2, 0))), 3)
+
+    def final_fwhm(self, fwhm: float) -> float:
+        return max(fwhm, self.study.data.map_source.smoothed_mm or 0)
+
+    def smoothed(self, cohort: Cohort, widths: Sequence[float]) -> list[SmoothedMaps]:
+        added = [self.added_fwhm(width) for width in widths]
+        maps = smooth_maps(cohort.maps, self.field, added, self.study.output_dir, self.study.settings.workers)
+        return [maps[width] for width in added]
+
+    @contextmanager
+    def people(self, cohort: Cohort, role: str) -> Iterator[People]:
+        """The cohort as the classifiers need it. Its stack lies in the unfinished study, which a rerun clears."""
+        stack = self.study.folder / f"{role}.npy"
+        self.smoothed(cohort, [self.study.settings.voxel_fwhm])[0].write_stack(stack)
+        try:
+            yield People(stack, cohort.tiv_factors, cohort.covariates.values)
+        finally:
+            stack.unlink()
+
+    def no_grey_matter(self, cohort: Cohort) -> DataError:
+        return DataError(
+            f"No voxel of the maps of {cohort.contrast}, such as {cohort.maps[0]}, has a mean grey matter above "
+            f"{self.study.settings.gm_threshold:g}. Check the maps, or lower --gm-threshold."
+        )
+
+    @cached_property
+    def prior_regions(self) -> dict[int, str]:
+        """The names of the prior regions by index; empty if the atlas has none of the default ones."""
+        atlas, asked = self.study.data.atlas, self.study.settings.prior_regions
+        found = {}
+        for word in asked or _DEFAULT_PRIOR:
+            matches = {
+                region.index: region.name
+                for region in atlas.regions
+                if (region.index == int(word) if word.isdecimal() else word.casefold() in region.name.casefold())
+            }
+            if asked and not matches:
+                raise UsageError(
+                    f"--prior-regions: the atlas {atlas.name} has no region {word!r}."
+                    f"{nearest(word, [region.name for region in atlas.regions])} Give an index or part of a name."
+                )
+            found |= matches
+        return found
+
+    @property
+    def prior(self) -> np.ndarray:
+        """Which of the field's voxels lie in a prior region."""
+        labels = resample(self.study.data.atlas.labels, self.field.grid, nearest=True)
+        return np.isin(labels.data[self.field.data], list(self.prior_regions))

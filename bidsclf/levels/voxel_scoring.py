@@ -1,0 +1,58 @@
+"""A saved voxel-wise model, and its margin for a new person."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from bidsclf.dataset.smoothed_maps import read_map
+from bidsclf.imaging.filters import smooth_mm
+from bidsclf.imaging.volume import Grid
+from bidsclf.learning.confounds import centred
+from bidsclf.levels.cohort.scans import VisitScans
+
+
+@dataclass(frozen=True, eq=False)
+class VoxelModel:
+    """A linear model on some voxels of a smoothed map. It holds no training person's own values."""
+
+    grid: Grid
+    fwhm: float
+    """The smoothing that is added to a map."""
+    voxels: np.ndarray
+    """Flat indices into the grid."""
+    weights: np.ndarray
+    intercept: float
+    confound_centre: np.ndarray
+    confound_effects: np.ndarray
+    region_of_voxel: np.ndarray
+    """A place in `region_names` for each voxel."""
+    region_names: tuple[str, ...]
+    region_baselines: np.ndarray
+    """What each region adds to the margin of the average training person."""
+
+    _ARRAYS = ("voxels", "weights", "confound_centre", "confound_effects", "region_of_voxel", "region_baselines")
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray], details: dict[str, Any]) -> Self:
+        return cls(
+            grid=Grid(tuple(details["shape"]), arrays["affine"]),
+            fwhm=details["fwhm"],
+            intercept=details["intercept"],
+            region_names=tuple(details["regions"]),
+            **{name: arrays[name] for name in cls._ARRAYS},
+        )
+
+    def to_arrays(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        arrays = {"affine": self.grid.affine} | {name: getattr(self, name) for name in self._ARRAYS}
+        details = {"shape": self.grid.shape, "fwhm": self.fwhm, "intercept": self.intercept}
+        return arrays, details | {"regions": self.region_names}
+
+    def score(self, scans: VisitScans, tiv_factor: float, confounds: np.ndarray) -> tuple[float, dict[str, float]]:
+        """The margin, and how far each region moves it from that of the average training person."""
+        assert scans.gm_map
+        values = smooth_mm(read_map(scans.gm_map, self.grid), self.fwhm).data.ravel()[self.voxels]
+        by_region = tiv_factor * np.bincount(self.region_of_voxel, values * self.weights, len(self.region_names))
+        confounding = centred(confounds, self.confound_centre) @ self.confound_effects
+        contributions = dict(zip(self.region_names, (by_region - self.region_baselines).tolist(), strict=True))
+        return float(by_region.sum() - confounding + self.intercept), contributions
