@@ -23,6 +23,12 @@ def contrast_entity(groups: tuple[str, str]) -> str:
     return f"contrast-{file_label(groups[0])}vs{file_label(groups[1])}"
 
 
+def model_entity(model: str) -> str:
+    """`wholegm-rfe` becomes `model-wholegmRfe`."""
+    first, *others = model.split("-")
+    return f"model-{first}{''.join(map(str.title, others))}"
+
+
 def contrast_prefix(groups: tuple[str, str]) -> str:
     """How the path of each of a contrast's files begins, inside the study's folder."""
     return f"{contrast_entity(groups)}/{contrast_entity(groups)}_"
@@ -59,6 +65,5 @@ class StudyNames:
         return self.folder / f"{contrast_prefix(groups)}{ending}"
 
     def model(self, groups: tuple[str, str], model: str) -> Path:
-        """The folder of a saved model; `wholegm-rfe` becomes `wholegmRfe`."""
-        first, *others = model.split("-")
-        return self.folder / "models" / f"{contrast_entity(groups)}_model-{first}{''.join(map(str.title, others))}"
+        """The folder of a saved model."""
+        return self.folder / "models" / f"{contrast_entity(groups)}_{model_entity(model)}"

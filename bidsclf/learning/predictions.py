@@ -1,6 +1,6 @@
 """The margins that one model gave to people it was not trained on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -15,24 +15,23 @@ class Predictions:
     repeat: np.ndarray
     fold: np.ndarray
     margin: np.ndarray
-
-    @classmethod
-    def of(
-        cls, labels: np.ndarray, person: np.ndarray, repeat: np.ndarray, fold: np.ndarray, margin: np.ndarray
-    ) -> Self:
-        """Keep the margins that are numbers: a model has no answer for a person who lacks its data."""
-        everything = cls(np.asarray(labels, bool), person, repeat, fold, np.asarray(margin, float))
-        return everything.where(~np.isnan(margin)) if np.isnan(margin).any() else everything
+    cross_validated: bool = False
+    """Whether the people tested also trained the other folds' models."""
 
     @classmethod
     def single(cls, labels: np.ndarray, margins: np.ndarray) -> Self:
         """One margin for each person from one model, as in an external test."""
         zeros = np.zeros(len(labels), int)
-        return cls.of(labels, np.arange(len(labels)), zeros, zeros, margins)
+        return cls(np.asarray(labels, bool), np.arange(len(labels)), zeros, zeros, np.asarray(margins)).answered()
+
+    def answered(self) -> Self:
+        """Only the margins that are numbers: a model has no answer for a person who lacks its data."""
+        return self.where(~np.isnan(self.margin)) if np.isnan(self.margin).any() else self
 
     def where(self, kept: np.ndarray) -> Self:
         """Only the margins marked in `kept`."""
-        return type(self)(self.labels, self.person[kept], self.repeat[kept], self.fold[kept], self.margin[kept])
+        person, repeat, fold, margin = (each[kept] for each in (self.person, self.repeat, self.fold, self.margin))
+        return replace(self, person=person, repeat=repeat, fold=fold, margin=margin)
 
     @property
     def truth(self) -> np.ndarray:

@@ -48,10 +48,11 @@ def score(predictions: Predictions, metric: str = "auc") -> Score:
     # People who differ more than the rule assumes widen the interval; they never narrow it.
     observed, expected = np.sum(_influence(predictions, metric) ** 2), variance(np.array(value))
     spread = variance(_CANDIDATES) * (max(1, observed / expected) if expected > 0 else 1)
-    if _is_cross_validated(predictions):
-        spread *= _training_inflation(_CANDIDATES, metric)
+    if predictions.cross_validated:
+        spread *= _training_inflation(_CANDIDATES)
     plausible = np.append(_CANDIDATES[(_CANDIDATES - value) ** 2 <= _Z**2 * spread], value)
-    return Score(value, plausible.min(), plausible.max(), min(by_repeat.min(), value), max(by_repeat.max(), value))
+    ends = plausible.min(), plausible.max(), min(*by_repeat, value), max(*by_repeat, value)
+    return Score(value, *map(float, ends))
 
 
 def mean_score(predictions: Predictions, metric: str = "auc") -> float:
@@ -178,12 +179,7 @@ def _variance_rule(metric: str, positives: int, negatives: int) -> Callable[[np.
     return lambda p: p * (1 - p) * factor
 
 
-def _is_cross_validated(predictions: Predictions) -> bool:
-    """Whether the folds share the people out, as opposed to every model scoring the same outside people."""
-    return np.diff(predictions.fold_edges).max() < np.count_nonzero(predictions.scored)
-
-
-def _training_inflation(true_score: np.ndarray, metric: str) -> np.ndarray:
+def _training_inflation(true_score: np.ndarray) -> np.ndarray:
     """Each pair of people meets twice in cross-validation, each helping to train the model that tests the other.
 
     Without signal that doubles the variance. As the signal grows the models depend less on who trained them.

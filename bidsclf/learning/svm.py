@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bidsclf.learning.svm_newton import newton_steps, refresh_residuals
+from bidsclf.learning.svm_newton import newton_steps
 from bidsclf.runtime.compiled import fast_kernel
 
 TOLERANCE = 1e-3  # libsvm's stopping rule, and its default
@@ -52,8 +52,20 @@ def fit_svm(
     signs = np.where(labels, 1.0, -1.0)
     coefficients = np.zeros(len(signs)) if start is None else _feasible(start, signs, costs)
     kernel = np.ascontiguousarray(kernel, dtype=np.float64)
-    intercept = solve(kernel, signs, signs * costs, coefficients, np.empty(len(signs)), tolerance)
-    return Svm(coefficients, intercept)
+    _, intercepts = solve_each(kernel, signs, np.array([signs * costs]), coefficients[None], tolerance)
+    return Svm(coefficients, float(intercepts[0]))
+
+
+def solve_each(
+    kernel: np.ndarray, signs: np.ndarray, limits: np.ndarray, coefficients: np.ndarray, tolerance: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Improve each row of feasible `coefficients` in place, between 0 and that row of signed `limits`.
+
+    Returns everyone's margins (rows, people), those with a limit of 0 included, and each row's intercept.
+    """
+    residuals, intercepts = signs - coefficients @ kernel, np.empty(len(limits))
+    _solve(kernel, np.minimum(limits, 0), np.maximum(limits, 0), coefficients, residuals, intercepts, float(tolerance))
+    return signs - residuals + intercepts[:, None], intercepts
 
 
 def _feasible(start: np.ndarray, signs: np.ndarray, costs: np.ndarray) -> np.ndarray:
@@ -66,28 +78,30 @@ def _feasible(start: np.ndarray, signs: np.ndarray, costs: np.ndarray) -> np.nda
 
 
 @fast_kernel
-def solve(
+def _solve(
     kernel: np.ndarray,
-    signs: np.ndarray,
-    limits: np.ndarray,
-    coefficients: np.ndarray,
-    residuals: np.ndarray,
+    lowers: np.ndarray,
+    uppers: np.ndarray,
+    all_coefficients: np.ndarray,
+    all_residuals: np.ndarray,
+    intercepts: np.ndarray,
     tolerance: float,
-) -> float:
-    """Improve feasible `coefficients` in place, each between 0 and its signed limit; fill `residuals`.
-
-    Returns the intercept. For compiled callers: the margin of person i is `signs[i] - residuals[i] + intercept`.
-    """
-    people = len(signs)
-    lower, upper = np.minimum(limits, 0.0), np.maximum(limits, 0.0)
-    residuals[:] = signs
-    refresh_residuals(kernel, coefficients, np.zeros(people), residuals)
-    for attempt in range(_MAX_ROUNDS):
-        free = np.count_nonzero((coefficients > lower) & (coefficients < upper))
-        if _smo_steps(kernel, lower, upper, coefficients, residuals, tolerance, _smo_budget(people, free, attempt)):
-            break
-        newton_steps(kernel, lower, upper, coefficients, residuals, tolerance)
-    return _intercept(lower, upper, coefficients, residuals)
+) -> None:
+    people = len(kernel)
+    diagonal = np.empty(people)
+    for person in range(people):
+        diagonal[person] = kernel[person, person]
+    for row in range(len(intercepts)):
+        lower, upper, coefficients, residuals = lowers[row], uppers[row], all_coefficients[row], all_residuals[row]
+        for attempt in range(_MAX_ROUNDS):
+            budget = _smo_budget(people, _free_residuals(lower, upper, coefficients, residuals)[0], attempt)
+            if _smo_steps(kernel, diagonal, lower, upper, coefficients, residuals, tolerance, budget):
+                break
+            newton_steps(kernel, lower, upper, coefficients, residuals, tolerance)
+            _, highest, lowest = _extremes(lower, upper, coefficients, residuals)
+            if highest - lowest < tolerance:
+                break
+        intercepts[row] = _intercept(lower, upper, coefficients, residuals)
 
 
 @fast_kernel
@@ -101,6 +115,7 @@ def _smo_budget(people: int, free: int, attempt: int) -> int:
 @fast_kernel
 def _smo_steps(
     kernel: np.ndarray,
+    diagonal: np.ndarray,
     lower: np.ndarray,
     upper: np.ndarray,
     coefficients: np.ndarray,
@@ -109,7 +124,6 @@ def _smo_steps(
     budget: int,
 ) -> bool:
     """Move pairs of coefficients, chosen as Fan, Chen and Lin (2005) do. True once the optimum is reached."""
-    diagonal = np.diag(kernel)
     for step in range(budget + 1):
         rising, highest, lowest = _extremes(lower, upper, coefficients, residuals)
         if highest - lowest < tolerance:
@@ -151,12 +165,21 @@ def _extremes(
 @fast_kernel
 def _intercept(lower: np.ndarray, upper: np.ndarray, coefficients: np.ndarray, residuals: np.ndarray) -> float:
     """The mean residual of the free people, or without any the middle of the range that the bounded ones allow."""
-    total, free = 0.0, 0
-    for person in range(len(residuals)):
-        if lower[person] < coefficients[person] < upper[person]:
-            total += residuals[person]
-            free += 1
+    free, total = _free_residuals(lower, upper, coefficients, residuals)
     if free:
         return total / free
     _, highest, lowest = _extremes(lower, upper, coefficients, residuals)
     return (highest + lowest) / 2 if highest > -_HUGE and lowest < _HUGE else 0.0
+
+
+@fast_kernel
+def _free_residuals(
+    lower: np.ndarray, upper: np.ndarray, coefficients: np.ndarray, residuals: np.ndarray
+) -> tuple[int, float]:
+    """How many people are at neither bound, and the sum of their residuals."""
+    free, total = 0, 0.0
+    for person in range(len(residuals)):
+        inside = (lower[person] < coefficients[person]) & (coefficients[person] < upper[person])
+        free += inside
+        total += residuals[person] if inside else 0.0
+    return free, total

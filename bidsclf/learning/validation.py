@@ -74,11 +74,14 @@ def cross_validate(
     held_out, extra = {}, {}
     held_out_rows = _rows(folds, [fold.test for fold in folds])
     extra_rows = _rows(folds, [np.arange(len(extra_labels))] * len(folds))
-    for model in fits[0].margins:
-        parts = [np.split(fit.margins[model], [len(fold.test)]) for fit, fold in zip(fits, folds, strict=True)]
-        held_out[model] = Predictions.of(labels, *held_out_rows, np.concatenate([part[0] for part in parts]))
+    is_extra = [np.arange(len(fold.test) + len(extra_labels)) >= len(fold.test) for fold in folds]
+    of_extra = np.concatenate(is_extra)
+    for model in dict.fromkeys(model for fit in fits for model in fit.margins):
+        pairs = zip(fits, is_extra, strict=True)
+        margins = np.concatenate([fit.margins.get(model, np.full(len(rows), np.nan)) for fit, rows in pairs])
+        held_out[model] = Predictions(labels, *held_out_rows, margins[~of_extra], cross_validated=True).answered()
         if len(extra_labels):
-            extra[model] = Predictions.of(extra_labels, *extra_rows, np.concatenate([part[1] for part in parts]))
+            extra[model] = Predictions(extra_labels, *extra_rows, margins[of_extra]).answered()
     return Validation(folds, held_out, extra, [fit.details for fit in fits], [batch.summary for batch in batches])
 
 

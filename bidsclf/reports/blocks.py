@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from markupsafe import Markup
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    Rows = pd.DataFrame | Sequence[Mapping[str, object]]
 
 
 @dataclass(frozen=True)
@@ -63,9 +65,17 @@ class Table:
 
     title: str
     caption: str
-    shown: pd.DataFrame
+    shown: Rows
     name: str = ""
     data: pd.DataFrame | None = None
+
+    @property
+    def records(self) -> Sequence[Mapping[Any, object]]:
+        return self.shown if isinstance(self.shown, Sequence) else self.shown.to_dict("records")
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(column for record in self.records for column in record))
 
 
 @dataclass(frozen=True)
@@ -99,9 +109,9 @@ class Section:
     blocks: Sequence[Block] = field(default_factory=tuple)
     prefix: str = ""
 
-    def files_of(self, block: Block) -> dict[str, bytes | pd.DataFrame]:
+    def files_of(self, block: Block) -> dict[str, bytes | Rows]:
         """The files that the page links to under `block`, by relative path."""
-        contents: dict[str, bytes | pd.DataFrame | None]
+        contents: dict[str, bytes | Rows | None]
         if isinstance(block, Figure) and block.name:
             contents = {"pdf": block.pdf, block.image_format: block.image, "tsv": block.data}
         elif isinstance(block, Table) and block.name:
@@ -110,7 +120,7 @@ class Section:
             return {}
         return {f"{self.prefix}{block.name}.{kind}": item for kind, item in contents.items() if item is not None}
 
-    def files(self) -> Iterator[tuple[str, bytes | pd.DataFrame]]:
+    def files(self) -> Iterator[tuple[str, bytes | Rows]]:
         """Every file that whoever writes the page must write beside it."""
         for block in self.blocks:
             yield from self.files_of(block).items()

@@ -9,8 +9,10 @@ import pandas as pd
 
 from bidsclf.learning.predictions import Predictions
 from bidsclf.learning.scores import METRICS, score
-from bidsclf.levels.cohort.cohort import Cohort
+from bidsclf.levels.cohort.cohort import Cohort, Features
 from bidsclf.reports.blocks import Block
+
+COVARIATES = "covariates"
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,3 +93,19 @@ class AnalysisResult:
 
 def site_names(cohort: Cohort) -> list[str]:
     return sorted({site for site in cohort.sites if site is not None})
+
+
+def site_codes(cohort: Cohort) -> np.ndarray:
+    """Each person's place in `site_names`, or -1 where the site is unknown."""
+    places: dict[str | None, int] = {site: place for place, site in enumerate(site_names(cohort))}
+    return np.array([places.get(site, -1) for site in cohort.sites])
+
+
+def all_covariates(cohort: Cohort) -> Features:
+    """Age, sex, TIV and the columns named by `--covariates`, each once."""
+    columns: dict[str, np.ndarray] = {}
+    for features in (cohort.demographics, cohort.covariates):
+        for name, values in zip(features.names, features.values.T, strict=True):
+            if not any(np.array_equal(values, other) for other in columns.values()):
+                columns.setdefault(name, values)
+    return Features(tuple(columns), np.array([*columns.values()]).reshape(len(columns), len(cohort)).T)

@@ -1,15 +1,16 @@
 """What every analysis of a study is given, and how it validates a learner."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from bidsclf.dataset.study_names import StudyNames
 from bidsclf.errors import DataError
-from bidsclf.learning.validation import Batch, Fold, Learner, Validation, cross_validate, stratified_folds
+from bidsclf.learning.validation import Fold, Learner, Validation, cross_validate, stratified_folds
 from bidsclf.levels.cohort.cohort import Cohort
 from bidsclf.levels.cohort.study import StudyData
 from bidsclf.settings import Settings
@@ -57,6 +58,6 @@ class Study:
             learner, self.folds(cohort), cohort.labels == 1, extra_labels, self.spread(label, item_mb)
         )
 
-    def spread(self, label: str, item_mb: float = 0) -> Callable[[Learner, Sequence[list[Fold]]], Iterable[Batch]]:
+    def spread(self, label: str, item_mb: float = 0) -> Callable[..., list[Any]]:
         """A map over the run's workers that shows progress under `label`. One batch needs `item_mb`."""
         return partial(self.settings.workers.map, label=label, item_mb=item_mb, threads=True)

@@ -1,0 +1,95 @@
+"""The multi-kernel SVM of Zhang et al. (2011): one SVM on a weighted sum of kernels, one kernel for each modality.
+
+Someone who lacks a modality has zeros in its kernel, and their other kernels are scaled up to make up the weight.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bidsclf.learning.linear_model import presence_gains
+from bidsclf.learning.multikernel_weights import WeightSearch, best_weights, floored
+from bidsclf.learning.svm import TOLERANCE, Svm, solve_each
+from bidsclf.learning.validation import deal
+
+_PRIOR_PEOPLE = 3
+
+
+@dataclass(frozen=True)
+class KernelProblem:
+    """A training set: `kernels` is (modalities, people, people) and `present` is (people, modalities)."""
+
+    kernels: np.ndarray
+    present: np.ndarray
+    labels: np.ndarray
+    costs: np.ndarray
+
+    def train(self, weights: np.ndarray, tolerance: float = TOLERANCE) -> list[Svm]:
+        """A machine for each row of `weights`, each started from the one before."""
+        walk = _Walk(self, self.costs[None], tolerance)
+        machines = []
+        for row in weights:
+            _, intercepts = walk.solve(row)
+            machines.append(Svm(walk.coefficients[0] * presence_gains(self.present, row), intercepts[0]))
+        return machines
+
+    def choose_weights(self, search: WeightSearch, seed: int, keep_all: bool = False) -> np.ndarray:
+        """Search by cross-validation within these people. `keep_all` leaves no modality without weight."""
+        modalities, people = len(self.kernels), len(self.labels)
+        folds = min(search.folds, np.bincount(self.labels, minlength=2).min())
+        if modalities == 1 or search.selection == "equal" or folds < 2:
+            return np.full(modalities, 1 / modalities)
+        numbers = deal(self.labels, folds, np.random.default_rng(seed))
+        walk = _Walk(self, self.costs * (numbers != np.arange(folds)[:, None]), TOLERANCE)
+        held_out = numbers, np.arange(people)
+
+        def losses(candidates: np.ndarray) -> np.ndarray:
+            candidates = floored(candidates) if keep_all else candidates
+            margins = np.array([walk.solve(row)[0][held_out] for row in candidates])
+            if search.selection == "accuracy":
+                return 1.0 * ((margins > 0) != self.labels)
+            return self.costs / self.costs.mean() * np.logaddexp(0, -2 * np.where(self.labels, margins, -margins))
+
+        weights = best_weights(losses, modalities, search)
+        return floored(weights) if keep_all else weights
+
+
+def mixed_margins(machine: Svm, weights: np.ndarray, kernels: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """Margins of new people from their `kernels` (modalities, new, training); NaN where no weighted modality is there."""
+    gains = presence_gains(present, weights)
+    return np.where(gains > 0, gains * (weights @ (kernels @ machine.coefficients)) + machine.intercept, np.nan)
+
+
+def pattern_balance(present: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Factors on the costs that give the classes the same odds among the people of each pattern of missing modalities.
+
+    The pattern then says nothing about the class, so the SVM gains nothing by following it. These are overlap weights:
+    the share of the other class among people like you, relative to its share overall. With complete data all are 1.
+    """
+    if present.all():
+        return np.ones(len(labels))
+    pattern = np.unique(present, axis=0, return_inverse=True)[1].ravel()
+    overall = labels.mean()
+    local = ((np.bincount(pattern, labels) + _PRIOR_PEOPLE * overall) / (np.bincount(pattern) + _PRIOR_PEOPLE))[pattern]
+    return np.where(labels, (1 - local) / (1 - overall), local / overall)
+
+
+class _Walk:
+    """Several SVMs, one for each row of `costs`, carried from one set of weights to the next."""
+
+    def __init__(self, problem: KernelProblem, costs: np.ndarray, tolerance: float) -> None:
+        self.problem, self.tolerance = problem, tolerance
+        self.signs = np.where(problem.labels, 1.0, -1.0)
+        self.limits = self.signs * costs
+        self.coefficients = np.zeros(costs.shape)
+        self.kernel = np.empty(problem.kernels.shape[1:])
+        self.complete = problem.present.all()
+
+    def solve(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Everyone's margin (machines, people) and the intercepts."""
+        np.dot(weights, self.problem.kernels.reshape(len(weights), -1), out=self.kernel.reshape(-1))
+        if not self.complete:
+            gains = presence_gains(self.problem.present, weights)
+            self.kernel *= gains
+            self.kernel *= gains[:, None]
+        return solve_each(self.kernel, self.signs, self.limits, self.coefficients, self.tolerance)
