@@ -14,6 +14,12 @@ from bidsclf.formats import FORMAT_VERSION, check_format_version
 _DESCRIPTION = "dataset_description.json"
 # What BIDS has no name for. The validator wants folders without a trailing slash.
 _IGNORED = ("*.html", "*_xfm.*", "*_morph.*", "*_stats.*", "figures", "group", "predict", "cache")
+_README = """This is a BIDS derivative dataset written by bidsclf, a research tool and not a medical device.
+
+sub-*.html                    each person's report; their images and tables are in sub-*/
+group/NAME/report.html        a study, with its settings, scores and saved models beside it
+predict/NAME/report.html      a saved model applied to new people
+"""
 _ELSEWHERE = "Give a new folder as OUTPUT_DIR, such as derivatives/bidsclf in the dataset."
 
 
@@ -36,8 +42,9 @@ def prepare(bids_dir: Path, output_dir: Path, derivatives: Iterable[tuple[str, P
         "FormatVersion": FORMAT_VERSION,
     }
     write_json(output_dir / _DESCRIPTION, description)
-    if not (output_dir / ".bidsignore").exists():
-        write_text(output_dir / ".bidsignore", "\n".join(_IGNORED) + "\n")
+    for name, text in {".bidsignore": "\n".join(_IGNORED) + "\n", "README": _README}.items():
+        if not any(output_dir.glob(f"{name}*")):
+            write_text(output_dir / name, text)
 
 
 def scratch_folder(bids_dir: Path, output_dir: Path) -> Path:

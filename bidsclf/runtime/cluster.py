@@ -6,8 +6,6 @@ then lost with the worker that held them. This one sends each task whole, so the
 
 import logging
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
 from typing import Any
 
 from joblib import ParallelBackendBase
@@ -15,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from bidsclf import __version__
 from bidsclf.errors import UsageError
+from bidsclf.runtime.tasks import Outcome, Task, as_finished
 
 try:
     import distributed
@@ -24,10 +23,9 @@ except ImportError:
 logger = logging.getLogger(__name__)
 
 
-@contextmanager
-def cluster_backend(address: str) -> Iterator[ParallelBackendBase]:
+def on_cluster(tasks: list[Task], address: str) -> Iterator[Outcome]:
     try:
-        client = distributed.Client(address, timeout=10, set_as_default=False)
+        client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise UsageError(
             f"--scheduler {address}: no Dask scheduler answers there ({error}). "
@@ -36,7 +34,7 @@ def cluster_backend(address: str) -> Iterator[ParallelBackendBase]:
     with client:
         if not client.nthreads():
             logger.warning("The scheduler at %s has no workers yet. Waiting for one.", address)
-        yield _Backend(client)
+        yield from as_finished(tasks, n_jobs=-1, backend=_Backend(client), pre_dispatch="all")
 
 
 class _Backend(ParallelBackendBase):
@@ -45,7 +43,7 @@ class _Backend(ParallelBackendBase):
     def __init__(self, client: distributed.Client) -> None:
         super().__init__(nesting_level=0)
         self.client = client
-        self.futures: list[distributed.Future] = []
+        self.batches: dict[distributed.Future, Any] = {}
 
     def effective_n_jobs(self, n_jobs: int) -> int:
         # With 1, joblib would run the tasks here instead.
@@ -53,18 +51,19 @@ class _Backend(ParallelBackendBase):
 
     def submit(self, func: Callable[[], Any], callback: Callable[[Any], None]) -> distributed.Future:
         future = self.client.submit(_on_worker, func, __version__, pure=False)
+        self.batches[future] = func
         future.add_done_callback(callback)
-        self.futures.append(future)
         return future
 
     def retrieve_result_callback(self, future: distributed.Future) -> Any:
+        batch = self.batches.pop(future)
         try:
             return future.result()
-        except distributed.KilledWorker as error:
-            raise BrokenExecutor from error
+        except distributed.KilledWorker:
+            return [task.lost() for task, _, _ in batch.items]
 
     def abort_everything(self, ensure_ready: bool = True) -> None:
-        self.client.cancel(self.futures)
+        self.client.cancel(list(self.batches))
 
 
 def _on_worker(batch: Callable[[], Any], version: str) -> Any:

@@ -1,6 +1,5 @@
 """How a command starts and ends: its messages, its signals and its exit code."""
 
-import errno
 import logging
 import os
 import signal
@@ -10,13 +9,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-from bidsclf.errors import BidsclfError, MissingInputError, OutputError
-from bidsclf.runtime.resources import OUT_OF_MEMORY, use_single_threaded_libraries
+from bidsclf.runtime.failures import Failure
+from bidsclf.runtime.resources import use_single_threaded_libraries
 
 logger = logging.getLogger("bidsclf")
-
-_INTERNAL_ERROR = 70
-_WRITE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 
 class _Stopped(KeyboardInterrupt):
@@ -36,23 +32,10 @@ def run_command(command: Callable[[], int]) -> int:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 128 + signal.SIGPIPE
         except Exception as error:
-            message, exit_code = _verdict(error)
+            failure = Failure.from_error(error)
             logger.debug("Where it arose:", exc_info=True)
-            logger.error("%s", message)
-            return exit_code
-
-
-def _verdict(error: Exception) -> tuple[str, int]:
-    if isinstance(error, BidsclfError):
-        return str(error), error.exit_code
-    if isinstance(error, MemoryError):
-        return f"Out of memory. {OUT_OF_MEMORY}", 1
-    if isinstance(error, OSError) and error.errno in _WRITE_FAULTS:
-        return f"{error.filename or 'A file'} cannot be written: {error.strerror}. Make room.", OutputError.exit_code
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}. Check the path and its permissions.", MissingInputError.exit_code
-    bug = "This is a fault in bidsclf. Please report it, with the output of the same command and --verbose."
-    return f"Unexpected {type(error).__name__}: {error}. {bug}", _INTERNAL_ERROR
+            logger.error("%s", failure.message)
+            return failure.exit_code
 
 
 class _Messages(logging.Handler):

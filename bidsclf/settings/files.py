@@ -91,6 +91,8 @@ def _read(path: Path) -> dict[str, Any]:
             raise UsageError(f"{path}: there is no setting {spelling!r}.{hint or nearest(key, OPTIONS)}")
         if key in values:
             raise UsageError(f"{path} gives {key} twice, with - and with _. Keep one.")
+        if isinstance(value, bool) and OPTIONS[key].kind is not bool:
+            raise UsageError(f"{path}: {key} cannot be {value}: it takes {OPTIONS[key].metavar}, and is no switch.")
         values[key] = [value] if OPTIONS[key].is_list and not isinstance(value, list) else value
     return values
 
