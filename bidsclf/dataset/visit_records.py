@@ -1,0 +1,190 @@
+"""Every table of a study as one record per visit.
+
+Cells are interpreted only when they are asked for, so a fault in a column that a study does not use cannot stop it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from bidsclf.dataset.cells import Cell
+from bidsclf.dataset.columns import Column, column_key, find_column, matches_pattern
+from bidsclf.dataset.person_tables import PersonTable, shortened
+from bidsclf.dataset.study_tables import StudyTables
+from bidsclf.dataset.tables import Row, tidy
+from bidsclf.dataset.vocabulary import DIAGNOSIS, ID_NAMES, SESSION_NAMES, Role, Value, agree, role_of, squeezed
+from bidsclf.errors import DataError, UsageError
+from bidsclf.settings import Settings
+from bidsclf.settings.files import nearest
+
+BASELINE, SCREENING = "m0", "sc"
+_MOST_COLUMNS_NAMED = 40
+Holder = tuple[PersonTable, list[int], list[int]]
+
+
+@dataclass(frozen=True)
+class Visit:
+    """`key` finds its rows in the tables. `months` counts from the person's baseline; `dated` if it is from dates."""
+
+    participant_id: str
+    session_id: str | None
+    key: str | None
+    months: float | None = None
+    dated: bool = False
+
+
+class Reading(NamedTuple):
+    """A value is the visit's `own`, or stated to be that `at_baseline`, or neither: the person's, with no time."""
+
+    value: Value
+    cell: Cell
+    own: bool
+    at_baseline: bool
+
+
+class VisitRecords:
+    def __init__(self, tables: StudyTables, settings: Settings) -> None:
+        self.tables, self.settings = tables, settings
+        self._headers = list(dict.fromkeys(table.table.header for table in tables.all))
+        self._by_role: dict[Role, Column] = {}
+        self._shared_holders: dict[Column, list[Holder]] = {}
+
+    @cached_property
+    def column_names(self) -> list[str]:
+        """Every column but those of ids and visit labels, each in its first spelling."""
+        names: dict[str, str] = {}
+        for header in self._headers:
+            keys = find_column(header, ID_NAMES, self.settings.id_column)
+            keys = keys + find_column(header, SESSION_NAMES, self.settings.session_column)
+            for position, name in enumerate(header):
+                if name and position not in keys:
+                    names.setdefault(column_key(name), name)
+        return list(names.values())
+
+    def what_is_there(self) -> str:
+        if not self.column_names:
+            return "No table has any values: looked for participants.tsv, phenotype/*.tsv, sessions files and --table."
+        return f"The tables have these columns: {shortened(self.column_names, _MOST_COLUMNS_NAMED)}."
+
+    def has(self, column: Column) -> bool:
+        return any(any(column.positions(header)) for header in self._headers)
+
+    def names_of(self, column: Column) -> list[str]:
+        """What the tables call it."""
+        names = (header[at] for header in self._headers for kind in column.positions(header) for at in kind)
+        return list(dict.fromkeys(names))
+
+    def role(self, role: Role) -> Column:
+        """The column that the settings name for a role, or else those with its usual names. There may be none."""
+        if role not in self._by_role:
+            given = None if role is DIAGNOSIS else getattr(self.settings, f"{role.name}_column")
+            column = Column(role.name, role, usual_names=role.names)
+            if given and not (column_key(given) == role.name and self.has(column)):
+                column = Column(role.name, role, given_name=tidy(given))
+                if not self.has(column):
+                    raise self._unknown(given, f"--{role.name}-column")
+            elif not self.has(column):
+                column = Column(role.name, role, usual_names=role.vague_names)
+            self._by_role[role] = column
+        return self._by_role[role]
+
+    def find(self, name: str) -> Column | None:
+        """The column of that name. A role's plain name, or a usual one that no table has, finds the role's columns."""
+        name = tidy(name)
+        role = role_of(name)
+        exact = Column(name, role, given_name=name)
+        stands_for_role = role and squeezed(name) in (role.name, *role.names)
+        if self.has(exact) and not (role and column_key(name) == role.name and role.name not in role.vague_names):
+            return exact
+        return self.role(role) if role and stands_for_role and self.has(self.role(role)) else None
+
+    def named(self, name: str, option: str) -> Column:
+        column = self.find(name)
+        if column is None:
+            raise self._unknown(name, option)
+        return column
+
+    def _unknown(self, name: str, option: str) -> UsageError:
+        advice = nearest(name, self.column_names)
+        return UsageError(f"{option}: no table has a column {name!r}.{advice} {self.what_is_there()}")
+
+    def matching(self, pattern: str) -> list[Column]:
+        """The columns whose names fit a `*` pattern, in the order of their names."""
+        names = sorted((name for name in self.column_names if matches_pattern(name, pattern)), key=column_key)
+        return [Column(name, role_of(name), given_name=name) for name in names]
+
+    def check(self, column: Column) -> None:
+        """Refuse a table that holds values of a column in rows that reach nobody by mistake."""
+        for table in self.tables.all:
+            own, baseline = column.positions(table.table.header)
+            if own or baseline:
+                table.refuse_values_without_id(own + baseline)
+                self.tables.refuse_near_misses(table)
+
+    def read(self, column: Column, visit: Visit) -> Reading | None:
+        """The visit's own value, or else the person's, or else that at baseline. Equal sources must agree."""
+        for cells, own, at_baseline in self._sources(column, visit):
+            if cells:
+                return Reading(*_agreed(column, cells), own, at_baseline)
+        return None
+
+    def own_cells(self, column: Column, visit: Visit) -> list[Cell]:
+        return _cells(self._holders(column, visit.participant_id), visit.participant_id, visit.key) if visit.key else []
+
+    def _sources(self, column: Column, visit: Visit) -> Iterator[tuple[list[Cell], bool, bool]]:
+        person, role = visit.participant_id, column.role
+        holders = self._holders(column, person)
+        if role and role.lifelong:
+            everywhere = (table.cells(_rows(table, person), own + baseline) for table, own, baseline in holders)
+            yield [cell for cells in everywhere for cell in cells], False, False
+            return
+        if visit.key:
+            yield _cells(holders, person, visit.key), True, False
+        yield _cells(holders, person, None), False, False
+        yield [cell for table, _, at in holders if at for cell in table.cells(_rows(table, person), at)], False, True
+        if role and role.carried:
+            yield _cells(holders, person, BASELINE), False, True
+        if visit.key == BASELINE or (role and role.carried):
+            yield _cells(holders, person, SCREENING), False, True
+
+    def _holders(self, column: Column, person: str) -> list[Holder]:
+        if column not in self._shared_holders:
+            self._shared_holders[column] = _holding(column, self.tables.shared)
+        sessions = self.tables.sessions.get(person)
+        return self._shared_holders[column] + _holding(column, sessions) if sessions else self._shared_holders[column]
+
+
+def _holding(column: Column, tables: list[PersonTable]) -> list[Holder]:
+    holders = [(table, *column.positions(table.table.header)) for table in tables]
+    return [holder for holder in holders if holder[1] or holder[2]]
+
+
+def _rows(table: PersonTable, person: str) -> list[Row]:
+    return [row for rows in table.rows.get(person, {}).values() for row in rows]
+
+
+def _cells(holders: list[Holder], person: str, key: str | None) -> list[Cell]:
+    cells: list[Cell] = []
+    for table, own, _ in holders:
+        if rows := table.rows.get(person, {}).get(key):
+            cells += table.cells(rows, own)
+    return cells
+
+
+def _agreed(column: Column, cells: list[Cell]) -> tuple[Value, Cell]:
+    if len(cells) == 1:
+        return column.parse(cells[0]), cells[0]
+    # Sorted, so that the order of rows cannot change which of two spellings is kept. EMCI comes before MCI.
+    cells = sorted(
+        {cell.text: cell for cell in reversed(cells)}.values(), key=lambda cell: (-len(cell.text), cell.text)
+    )
+    value = column.parse(cells[0])
+    for other in cells[1:]:
+        if not agree(value, column.parse(other)):
+            raise DataError(
+                f"Two values disagree about the same person and visit: {cells[0].text!r} in {cells[0].place} and "
+                f"{other.text!r} in {other.place}. Correct one. If they are from different visits, give each row its "
+                "session_id; to pass over one of the dataset's tables, use --ignore-table."
+            )
+    return value, cells[0]
