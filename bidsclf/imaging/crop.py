@@ -1,6 +1,8 @@
-"""The part of an array that matters."""
+"""Views of a volume that spare work: the part that matters, and the order in which memory holds it."""
 
 import numpy as np
+
+from bidsclf.imaging.volume import Volume
 
 
 def occupied_box(mask: np.ndarray, margin_voxels: float | np.ndarray = 0) -> tuple[slice, ...]:
@@ -11,3 +13,12 @@ def occupied_box(mask: np.ndarray, margin_voxels: float | np.ndarray = 0) -> tup
         start, stop = occupied.argmax() - margin, occupied.size - occupied[::-1].argmax() + margin
         box.append(slice(int(max(start, 0)), int(min(stop, occupied.size))))
     return tuple(box)
+
+
+def in_memory_order(volume: Volume) -> Volume:
+    return transposed(volume) if volume.data.flags.f_contiguous else volume
+
+
+def transposed(volume: Volume) -> Volume:
+    """The same voxels at the same places. NIfTI is in Fortran order and the kernels want C order: this spares a copy."""
+    return Volume(volume.data.T, volume.affine[:, [2, 1, 0, 3]])

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from bidsclf.imaging.crop import occupied_box
+from bidsclf.imaging.crop import in_memory_order, occupied_box, transposed
 from bidsclf.imaging.filters import smooth
 from bidsclf.imaging.pet_registration import EVEN_CONTRAST, FDG_CONTRAST, Alignment, field_of_view, register_pet
 from bidsclf.imaging.quality import Quality
@@ -39,7 +39,8 @@ class Brain:
 
     def cropped(self) -> "Brain":
         box = occupied_box(self.gm.data + self.wm.data > 0.5, _MARGIN_MM / self.gm.grid.spacing)
-        return Brain(self.t1w[box], self.gm[box], self.wm[box], self.labels[box], self.to_template)
+        t1w, gm, wm, labels = (transposed(volume)[box[::-1]] for volume in (self.t1w, self.gm, self.wm, self.labels))
+        return Brain(t1w, gm, wm, labels, self.to_template)
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,7 @@ def with_motion(quality: Quality, motion_mm: float | None) -> Quality:
 
 def regional_means(aligned: Volume, labels: Volume, atlas: Atlas) -> np.ndarray:
     """The mean in each of `atlas.regions`, or NaN for one that is not nearly all in the scanner's view."""
+    labels = in_memory_order(labels)
     labels = labels[occupied_box(labels.data > 0, 1)]
     values, in_view = _sample(aligned, labels.like(labels.data > 0))
     layers = (values * in_view, in_view, np.ones_like(in_view))

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 from bidsclf.imaging.template import Template
 from bidsclf.imaging.transforms import Warp
 from bidsclf.imaging.volume import Volume
-from bidsclf.reports.slices import carry, coloured, cut_points, enlarged, finished, outline, sample, tint
+from bidsclf.reports.slices import coloured, enlarged, finished, outline, sample, tint
 
 # From Okabe and Ito's palette for colour-blind readers.
 _ORANGE, _SKY, _YELLOW, _BLUE = (230, 159, 0), (86, 180, 233), (240, 228, 66), (0, 114, 178)
@@ -31,8 +31,7 @@ class Segmented(Protocol):
 
 
 def anatomy_figures(anatomy: Segmented, labels: Volume, template: Template) -> dict[str, bytes]:
-    standard = cut_points()
-    native = carry(standard, anatomy.to_native.linear)
+    native = anatomy.to_native.linear
     t1w, mask = sample(anatomy.corrected, native), sample(anatomy.brain_mask, native)
     white = _bright_level(t1w, mask > 0.5)
     masked = enlarged(t1w / white).convert("RGB")
@@ -43,15 +42,15 @@ def anatomy_figures(anatomy: Segmented, labels: Volume, template: Template) -> d
     codes = sample(labels, native, nearest=True).astype(np.uint8)
     palette = np.random.default_rng(0).integers(40, 256, (256, 3))
     regions.paste(coloured(enlarged(codes, nearest=True), palette), mask=enlarged(0.55 * (codes > 0), nearest=True))
-    warped = enlarged(sample(anatomy.corrected, carry(standard, anatomy.to_native)) / white).convert("RGB")
-    outline(warped, sample(template.wm, standard), _ORANGE)
-    outline(warped, sample(template.brain_mask, standard), _SKY)
+    warped = enlarged(sample(anatomy.corrected, anatomy.to_native) / white).convert("RGB")
+    outline(warped, sample(template.wm), _ORANGE)
+    outline(warped, sample(template.brain_mask), _SKY)
     views = {"mask": masked, "tissues": tissues, "registration": warped, "atlas": regions}
     return {view: finished(picture) for view, picture in views.items()}
 
 
 def pet_figure(suvr: Volume, reference_mask: Volume, anatomy: Segmented) -> bytes:
-    native = carry(cut_points(), anatomy.to_native.linear)
+    native = anatomy.to_native.linear
     values, brain = sample(suvr, native), sample(anatomy.brain_mask, native)
     top = _bright_level(values, brain > 0.5)
     stops = np.linspace(0, 255, len(_HEAT))

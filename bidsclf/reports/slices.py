@@ -8,10 +8,11 @@ from io import BytesIO
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
-from scipy.ndimage import map_coordinates
 
+from bidsclf.imaging.crop import in_memory_order
+from bidsclf.imaging.resample import resample
 from bidsclf.imaging.transforms import Warp
-from bidsclf.imaging.volume import Volume
+from bidsclf.imaging.volume import Grid, Volume
 
 Colour = tuple[int, int, int]
 
@@ -23,23 +24,11 @@ _PIXEL_MM = 1.2
 _ZOOM = 2
 
 
-def cut_points() -> np.ndarray:
-    """The template point behind each pixel of a montage: shape (3, height, width)."""
-    return np.block([[_tile_points(axis, position) for axis, position in row] for row in _CUTS])
-
-
-def carry(points: np.ndarray, transform: np.ndarray | Warp) -> np.ndarray:
-    if not isinstance(transform, Warp):
-        matrix = transform.astype(np.float32)
-        return np.tensordot(matrix[:3, :3], points, 1) + matrix[:3, 3, None, None]
-    voxels = carry(points, np.linalg.inv(transform.grid.affine) @ transform.before)
-    shift = [map_coordinates(component, voxels, order=1, mode="nearest") for component in transform.displacement]
-    return carry(voxels + shift, transform.after @ transform.grid.affine)
-
-
-def sample(volume: Volume, points: np.ndarray, nearest: bool = False) -> np.ndarray:
-    voxels = carry(points, np.linalg.inv(volume.affine))
-    return map_coordinates(volume.data, voxels, np.float32, order=0 if nearest else 1)
+def sample(volume: Volume, transform: np.ndarray | Warp | None = None, nearest: bool = False) -> np.ndarray:
+    """A montage of `volume`, to whose points `transform` takes those of the template."""
+    volume = in_memory_order(volume)
+    volume = volume.like(volume.data.astype(np.float32, copy=False))
+    return np.block([[resample(volume, _tile(*cut), transform, nearest).data[0] for cut in row] for row in _CUTS])
 
 
 def enlarged(values: np.ndarray, nearest: bool = False) -> Image.Image:
@@ -63,7 +52,7 @@ def tint(picture: Image.Image, strength: np.ndarray, colour: Colour) -> None:
 def outline(picture: Image.Image, fraction: np.ndarray, colour: Colour) -> None:
     """Draw the line along which `fraction` crosses one half."""
     inside = np.asarray(enlarged(fraction)) > 127
-    edge = (inside != np.roll(inside, 1, axis=0)) | (inside != np.roll(inside, 1, axis=1))
+    edge = np.logical_or.reduce([inside != np.roll(inside, step, axis) for step in (-1, 1) for axis in (0, 1)])
     picture.paste(colour, mask=Image.fromarray(edge))
 
 
@@ -82,9 +71,11 @@ def finished(picture: Image.Image) -> bytes:
     return encoded.getvalue()
 
 
-def _tile_points(axis: int, position: float) -> np.ndarray:
+def _tile(axis: int, position: float) -> Grid:
+    """One plane of the template, with its rows running down and its columns to the right."""
     across, up = (other for other in range(3) if other != axis)
-    rows, columns = (np.indices(_TILE) - (np.array(_TILE)[:, None, None] - 1) / 2) * _PIXEL_MM
-    points = np.full((3, *_TILE), position, np.float32)
-    points[across], points[up] = _CENTRE_MM[across] + columns, _CENTRE_MM[up] - rows
-    return points
+    affine = np.zeros((4, 4))
+    affine[axis, 0], affine[up, 1], affine[across, 2], affine[3, 3] = 1, -_PIXEL_MM, _PIXEL_MM, 1
+    affine[:3, 3] = _CENTRE_MM - affine[:3, 1:3] @ (np.array(_TILE) - 1) / 2
+    affine[axis, 3] = position
+    return Grid((1, *_TILE), affine)

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from bidsclf.dataset import output_folder
 from bidsclf.dataset.atlases import CEREBRA, atlas_digest, describe_cerebra, load_atlas
-from bidsclf.dataset.clinical import clinical_values
 from bidsclf.dataset.names import AnatNames, person_report
 from bidsclf.dataset.processed import chosen_run, read_t1w
 from bidsclf.dataset.scan_log import T1W, LogEntry, update_log
 from bidsclf.dataset.tracers import tracer_name
+from bidsclf.dataset.visit_records import VisitRecords
 from bidsclf.errors import OutputError, UsageError
 from bidsclf.levels.participant.clinical import write_clinical_tables
 from bidsclf.levels.participant.page import update_page
-from bidsclf.levels.participant.selection import Person, find_people, pair_and_narrow
+from bidsclf.levels.participant.selection import Person, find_people, pair_and_narrow, read_tables
 from bidsclf.levels.participant.summary import log_summary
 from bidsclf.levels.participant.tasks import PetTask, T1wTask
 from bidsclf.levels.participant.work import Task, run_tasks
@@ -26,13 +26,13 @@ logger = logging.getLogger(__name__)
 def run(bids_dir: Path, output_dir: Path, settings: Settings) -> int:
     """Process whatever is not finished. Returns 1 if some scan failed, and 0 otherwise."""
     output_folder.prepare(bids_dir, output_dir, settings.derivative_folders)
-    found = find_people(bids_dir, settings)
-    clinical = clinical_values(bids_dir, settings, [visit for person in found for visit in person.visits])
-    for person in found:
-        pair_and_narrow(person, clinical.months, settings)
-    people = {person.participant_id: person for person in found}
+    tables = read_tables(bids_dir, settings)
+    found = find_people(bids_dir, tables.people, settings)
     shared = (output_dir, settings, _prepare_atlases(settings.atlas, output_dir))
-    write_clinical_tables(clinical, found, output_dir, settings)
+    months = write_clinical_tables(VisitRecords(tables, settings), found, output_dir, settings)
+    for person in found:
+        pair_and_narrow(person, months, settings)
+    people = {person.participant_id: person for person in found}
 
     t1w_tasks = [T1wTask(*shared, scan) for person in people.values() for scan in person.t1ws]
     codes = _complete(t1w_tasks, T1W, people, settings)

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bidsclf.dataset.clinical import listed_participants
 from bidsclf.dataset.names import Source, Visit
 from bidsclf.dataset.pet_scans import PetScan, choose_pet_scans
 from bidsclf.dataset.scan_filters import ScanFilter
 from bidsclf.dataset.scan_log import T1W, LogEntry
 from bidsclf.dataset.scans import RAW, Dataset, Image, find_images, people_in, sessions_in
+from bidsclf.dataset.study_tables import StudyTables
 from bidsclf.dataset.t1w_scans import T1wScan, choose_t1w_scans
 from bidsclf.dataset.tracers import tracer_name
 from bidsclf.errors import MissingInputError
@@ -33,16 +33,18 @@ class Person:
     log: list[LogEntry]
     t1w_session_of: dict[Source, str | None] = field(default_factory=dict)
 
-    @property
-    def visits(self) -> list[Visit]:
-        return [(self.participant_id, session) for session in self.sessions or [None]]
+
+def read_tables(bids_dir: Path, settings: Settings) -> StudyTables:
+    """The tables of the chosen people, some of whom may be in `--derivatives` alone."""
+    elsewhere = {person for _, folder in settings.derivative_folders for person in people_in(folder)}
+    return StudyTables(bids_dir, settings, elsewhere, only=_labelled(settings) or None)
 
 
-def find_people(bids_dir: Path, settings: Settings) -> list[Person]:
+def find_people(bids_dir: Path, known: set[str], settings: Settings) -> list[Person]:
     """The chosen people, with the scans of all of their visits."""
     scan_filter = ScanFilter.read(settings.bids_filter_file)
     datasets = [Dataset(RAW, bids_dir), *(Dataset(*folder) for folder in settings.derivative_folders)]
-    chosen = _chosen_people(datasets, settings)
+    chosen = _chosen_people(known, bids_dir, settings)
     images = _images_by_person(datasets, chosen)
     paths = [image.path for own in images.values() for image in own]
     if paths and not settings.participant_label and not any(map(scan_filter.accepts, paths)):
@@ -92,12 +94,12 @@ def _gaps(pet: Source, with_t1w: list[str | None], months: Mapping[Visit, float 
     return {session: abs(other - own) for session, other in others.items() if own is not None and other is not None}
 
 
-def _chosen_people(datasets: list[Dataset], settings: Settings) -> list[str]:
-    bids_dir = datasets[0].root
-    labelled = sorted(f"sub-{label}" for label in settings.participant_label)
-    if labelled and all((bids_dir / person).is_dir() for person in labelled):
-        return labelled
-    known = listed_participants(bids_dir, settings).union(*(people_in(dataset.root) for dataset in datasets))
+def _labelled(settings: Settings) -> list[str]:
+    return sorted(f"sub-{label}" for label in settings.participant_label)
+
+
+def _chosen_people(known: set[str], bids_dir: Path, settings: Settings) -> list[str]:
+    labelled = _labelled(settings)
     if not known:
         raise MissingInputError(f"{bids_dir} holds no sub-* folder and lists nobody. Give a BIDS dataset's top folder.")
     for person in labelled:

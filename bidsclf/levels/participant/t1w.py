@@ -14,6 +14,7 @@ from bidsclf.dataset.t1w_scans import T1wScan
 from bidsclf.errors import DataError
 from bidsclf.imaging import anatomy as anatomical
 from bidsclf.imaging.anatomy import Anatomy
+from bidsclf.imaging.crop import transposed
 from bidsclf.imaging.regions import Atlas, label_brain, regional_sums
 from bidsclf.imaging.volume import Volume
 from bidsclf.reports.person_figures import anatomy_figures
@@ -59,6 +60,7 @@ def _read_map(source: Image, t1w: Volume) -> Volume:
 
 
 def _label(names: AnatNames, anatomy: Anatomy | StoredAnatomy, atlas: Atlas) -> Volume:
-    labels = label_brain(atlas, anatomy.brain_mask, anatomy.to_template)
-    write_labels(names, atlas, labels, regional_sums(labels, anatomy.gm, atlas) * labels.grid.voxel_mm3)
+    labels = label_brain(atlas, transposed(anatomy.brain_mask), anatomy.to_template)
+    volumes_mm3 = regional_sums(labels, transposed(anatomy.gm), atlas) * labels.grid.voxel_mm3
+    write_labels(names, atlas, transposed(labels), volumes_mm3)
     return labels
