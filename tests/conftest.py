@@ -21,7 +21,10 @@ class Study:
 
     def run(self, level, *options):
         """The exit code of the command, run in this process."""
-        return main([str(self.bids), str(self.out), level, *map(str, options)])
+        return main(self.arguments(level, *options))
+
+    def arguments(self, level, *options):
+        return [str(self.bids), str(self.out), level, *map(str, options)]
 
 
 @pytest.fixture(scope="session")

@@ -54,7 +54,7 @@ class KernelCache(NullCache):
                 return CompileResult._rebuild(target_context, *pickle.loads((folder / name).read_bytes()))
         return None
 
-    def save_overload(self, sig: Any, cres: CompileResult) -> None:
+    def save_overload(self, sig: Any, cres: Any) -> None:
         folder = private_cache()
         if folder is None or cres.library.has_dynamic_globals:
             return
@@ -64,7 +64,7 @@ class KernelCache(NullCache):
             written.replace(folder / self._file_name(sig, cres.codegen))
 
     def _file_name(self, sig: Any, codegen: Any) -> str:
-        versions = (sys.implementation.cache_tag, numba.__version__, np.__version__, numba.config.BOUNDSCHECK)
+        versions = (sys.implementation.cache_tag, numba.__version__, np.__version__, os.getenv("NUMBA_BOUNDSCHECK"))
         sources = sorted(map(_source_digest, _modules_behind(self.function.__module__)))
         key = repr((str(sig), self.options, codegen.magic_tuple(), versions, sources))
         return f"{self.function.__module__}.{self.function.__name__}-{hashlib.sha256(key.encode()).hexdigest()[:32]}"

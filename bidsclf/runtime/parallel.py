@@ -7,7 +7,7 @@ from functools import partial
 from typing import TypeVar
 
 from bidsclf.errors import BidsclfError
-from bidsclf.runtime.failures import Failure
+from bidsclf.runtime.failures import Failure, is_disk_full
 from bidsclf.runtime.processes import on_processes
 from bidsclf.runtime.progress import progress
 from bidsclf.runtime.tasks import Outcome, Task, as_finished
@@ -81,5 +81,7 @@ def _guarded(function: Callable[[Item], Result], item: Item) -> Result | Failure
     try:
         return function(item)
     except Exception as error:
+        if is_disk_full(error):
+            raise  # Every later item would be computed in vain.
         logger.debug("Where it arose:", exc_info=True)
         return Failure.from_error(error)

@@ -15,6 +15,11 @@ POSITIONALS = {
     "analysis_level": "participant processes scans, group runs a study, and predict applies a saved model.",
 }
 CONFIG_HELP = f"A TOML file of settings, or a preset: {', '.join(preset_names())}. Flags overrule it."
+COMMAND_FLAGS = {
+    "--version": "Print the version. So does -v on its own.",
+    "--verbose": "Say more, and show where an unexpected error arose.",
+    "--bids-exec-spec": "Print the Boutiques descriptor.",
+}
 
 # Other BIDS Apps' options, accepted so that job scripts carry over: how many values each takes, and what we do instead.
 WITHOUT_EFFECT: dict[str, tuple[int | str, str]] = {
@@ -44,7 +49,7 @@ def parse_arguments(argv: list[str]) -> dict[str, Any]:
     words = ["--version"] if argv == ["-v"] else [_with_hyphens(word) for word in argv]
     arguments, unknown = parser.parse_known_args(words)
     if unknown:
-        flags = [*(option.flag for option in OPTIONS.values()), *WITHOUT_EFFECT, "--config", "--verbose"]
+        flags = [*(option.flag for option in OPTIONS.values()), *WITHOUT_EFFECT, *COMMAND_FLAGS, "--config"]
         hint = nearest(unknown[0].partition("=")[0], flags) if unknown[0].startswith("-") else ""
         raise UsageError(f"{' '.join(unknown)} is not understood.{hint or ' See bidsclf --help.'}")
     return vars(arguments)
@@ -69,9 +74,11 @@ def build_parser() -> Parser:
     for key, text in POSITIONALS.items():
         parser.add_argument(key, metavar=key.upper(), help=text, choices=LEVELS if key == "analysis_level" else None)
     parser.add_argument("--config", metavar="FILE_OR_PRESET", help=CONFIG_HELP)
-    parser.add_argument("--version", action="version", version=f"bidsclf {__version__}")
-    parser.add_argument("-v", "--verbose", action="count", help="Say more, and show where an unexpected error arose.")
-    parser.add_argument("--bids-exec-spec", action=_PrintDescriptor, nargs=0, help="Print the Boutiques descriptor.")
+    parser.add_argument(
+        "--version", action="version", version=f"bidsclf {__version__}", help=COMMAND_FLAGS["--version"]
+    )
+    parser.add_argument("-v", "--verbose", action="count", help=COMMAND_FLAGS["--verbose"])
+    parser.add_argument("--bids-exec-spec", action=_PrintDescriptor, nargs=0, help=COMMAND_FLAGS["--bids-exec-spec"])
     sections = dict.fromkeys(option.section for option in OPTIONS.values())
     groups = {section: parser.add_argument_group(section) for section in sections}
     for option in OPTIONS.values():

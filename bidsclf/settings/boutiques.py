@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bidsclf import __version__
-from bidsclf.settings.arguments import CONFIG_HELP, LEVELS, POSITIONALS
+from bidsclf.settings.arguments import COMMAND_FLAGS, CONFIG_HELP, LEVELS, POSITIONALS
 from bidsclf.settings.options import OPTIONS, Option
 
 # The ids that the BIDS execution specification reserves.
@@ -19,7 +19,7 @@ def descriptor_json() -> str:
         _input("OutputLocation", "String", POSITIONALS["output_dir"]),
         _input("AnalysisLevel", "String", POSITIONALS["analysis_level"]) | {"value-choices": LEVELS},
         _input("Help", "Flag", "Show the options and stop.", "--help"),
-        _input("ToolVersion", "Flag", "Show the version and stop.", "--version"),
+        _input("ToolVersion", "Flag", COMMAND_FLAGS["--version"], "--version"),
         _input("config", "String", CONFIG_HELP, "--config"),
         *(entry for option in OPTIONS.values() for entry in _inputs_for(option)),
     ]

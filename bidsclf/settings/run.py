@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from bidsclf.runtime.parallel import Workers
 
 # These decide how a run is carried out and never its numbers, so a study does not record them.
-MACHINE_KEYS = frozenset({"nprocs", "mem", "scheduler", "stop_on_first_crash"})
+MACHINE_KEYS = frozenset({"nprocs", "mem", "scheduler", "stop_on_first_crash", "reports_only"})
 
 _MEGABYTES = {"K": 1 / 1024, "": 1, "M": 1, "G": 1024, "T": 1024**2}
 _NAMED_PATH = re.compile(r"(?:([\w.-]+)=)?(.*)", re.DOTALL)

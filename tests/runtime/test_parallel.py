@@ -1,12 +1,15 @@
+import errno
 import logging
 import os
 import signal
 import time
+from pathlib import Path
 
 import pytest
 from threadpoolctl import threadpool_info
 
-from bidsclf.errors import BidsclfError, DataError
+from bidsclf.dataset.atomic import writing
+from bidsclf.errors import BidsclfError, DataError, OutputError
 from bidsclf.runtime.parallel import Failure, Workers
 
 
@@ -32,6 +35,19 @@ def test_an_error_fails_its_item_alone_unless_told_to_stop(nprocs):
     assert "ZeroDivisionError" in crashed.message
     with pytest.raises(DataError, match="truncated"):
         Workers(nprocs, stop_on_failure=True).attempt(invert, [2, "bad"])
+
+
+def test_a_full_disk_stops_the_rest():
+    tried = []
+
+    def write(item):
+        tried.append(item)
+        with writing(Path("map.nii")):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with pytest.raises(OutputError, match="No space"):
+        Workers().attempt(write, range(3))
+    assert tried == [0]
 
 
 def test_an_item_that_always_kills_its_worker_fails_alone():
