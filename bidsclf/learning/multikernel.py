@@ -55,7 +55,7 @@ class KernelProblem:
 
 
 def mixed_margins(machine: Svm, weights: np.ndarray, kernels: np.ndarray, present: np.ndarray) -> np.ndarray:
-    """Margins of new people from their `kernels` (modalities, new, training); NaN where no weighted modality is there."""
+    """Margins of new people from their `kernels` (modalities, new, training); NaN without a weighted modality."""
     gains = presence_gains(present, weights)
     return np.where(gains > 0, gains * (weights @ (kernels @ machine.coefficients)) + machine.intercept, np.nan)
 

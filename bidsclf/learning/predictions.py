@@ -33,6 +33,10 @@ class Predictions:
         person, repeat, fold, margin = (each[kept] for each in (self.person, self.repeat, self.fold, self.margin))
         return replace(self, person=person, repeat=repeat, fold=fold, margin=margin)
 
+    def pooled(self) -> Self:
+        """The same margins as one fold, for when one threshold has to serve them all."""
+        return replace(self, fold=np.zeros_like(self.fold))
+
     @property
     def truth(self) -> np.ndarray:
         """The label behind each margin."""

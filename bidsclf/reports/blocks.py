@@ -16,9 +16,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Text:
-    """A paragraph."""
+    """A paragraph, which may begin with a few words in bold."""
 
     text: str
+    lead: str = ""
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY)
 POSITIVE_COLOUR, NEGATIVE_COLOUR = VERMILION, BLUE
 PAGE_WIDTH = 7.2  # inches: two columns of a journal
 
+_LONGEST_LABEL = 36
 _DASHES = ("-", "--", "-.", ":")
 _STYLE: dict[Any, Any] = {
     "axes.edgecolor": GREY,
@@ -55,6 +56,11 @@ def line_styles(names: Iterable[str]) -> dict[str, dict[str, Any]]:
         name: {"color": PALETTE[place % len(PALETTE)], "linestyle": _DASHES[place // len(PALETTE) % len(_DASHES)]}
         for place, name in enumerate(names)
     }
+
+
+def short(label: str) -> str:
+    """A user's label, cut to what an axis has room for."""
+    return label if len(label) <= _LONGEST_LABEL else f"{label[: _LONGEST_LABEL - 1]}\N{HORIZONTAL ELLIPSIS}"
 
 
 def plain_ticks(axis: Axis) -> None:

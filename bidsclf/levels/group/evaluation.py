@@ -1,6 +1,6 @@
 """What every classifier's validation adds: the covariates model, unseen sites, shuffled labels, and the saved model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,7 @@ def covariate_predictions(
     study: Study, cohort: Cohort, folds: list[Fold], extra: Cohort | None = None
 ) -> dict[str, Predictions]:
     """The model on age, sex, TIV and the named covariates, for `extra` if given; nothing where none is known."""
-    names = list(all_covariates(cohort).names)
+    names = all_covariates(cohort).names
     if not names:
         return {}
     tables = [cohort] if extra is None else [cohort, extra]
@@ -63,7 +63,7 @@ def covariate_predictions(
     return {COVARIATES: predictions} if len(predictions.margin) else {}
 
 
-def aligned(features: Features, names: list[str]) -> np.ndarray:
+def aligned(features: Features, names: Sequence[str]) -> np.ndarray:
     """The values of the named columns, with NaN for one that `features` lacks."""
     columns = dict(zip(features.names, features.values.T, strict=True))
     missing = np.full(len(features.values), np.nan)
@@ -82,7 +82,7 @@ def save_headline(
     predictions = evaluation.predictions[model]
     margins = np.full((study.settings.repeats, len(evaluation.cohort)), np.nan)
     margins[predictions.repeat, predictions.person] = predictions.margin
-    scores = evaluation.scores[evaluation.scores["model"] == model].to_dict("records")
+    scores = evaluation.scores_of(model).to_dict("records")
     save_model(study.folder, study.data, Headline(model, evaluation.cohort, arrays, details, margins, scores))
 
 

@@ -41,6 +41,9 @@ class Evaluation:
             for metric in METRICS
         )
 
+    def scores_of(self, model: str) -> pd.DataFrame:
+        return self.scores[self.scores["model"] == model]
+
     def prediction_rows(self, model: str) -> pd.DataFrame:
         """One model's rows of predictions.tsv."""
         predictions = self.predictions[model]

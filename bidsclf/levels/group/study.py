@@ -1,6 +1,7 @@
 """What every analysis of a study is given, and how it validates a learner."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -8,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from bidsclf.dataset.inputs import read_json_object
 from bidsclf.dataset.study_names import StudyNames
-from bidsclf.errors import DataError
+from bidsclf.errors import BidsclfError, DataError
 from bidsclf.learning.validation import Fold, Learner, Validation, cross_validate, stratified_folds
 from bidsclf.levels.cohort.cohort import Cohort
 from bidsclf.levels.cohort.study import StudyData
@@ -24,12 +26,20 @@ class Study:
 
     settings: Settings
     data: StudyData
+    bids_dir: Path
     output_dir: Path
     folder: Path
 
     @property
     def names(self) -> StudyNames:
         return StudyNames(self.folder)
+
+    @property
+    def dataset_name(self) -> str:
+        """What the dataset calls itself, or else its folder's name."""
+        with suppress(BidsclfError):
+            return str(read_json_object(self.bids_dir / "dataset_description.json").get("Name") or self.bids_dir.name)
+        return self.bids_dir.name
 
     def too_few(self, cohort: Cohort) -> str | None:
         """Why the cohort cannot fill the folds, if it cannot."""
