@@ -9,9 +9,9 @@ from bidsclf.dataset.records import write_record
 from bidsclf.imaging.volume import Volume
 
 
-def width_entity(fwhm: float) -> str:
+def width_entity(fwhm: float | None) -> str:
     """`fwhm-6`, or `fwhm-2p5`: a label cannot hold a point."""
-    return f"fwhm-{fwhm:g}".replace(".", "p")
+    return "fwhm-unknown" if fwhm is None else f"fwhm-{fwhm:g}".replace(".", "p")
 
 
 def statmap_ending(entity: str, statistic: str) -> str:

@@ -1,11 +1,13 @@
 """The voxel-wise classifiers of Retico et al. 2015, as a learner for the cross-validation loop."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
+from bidsclf.learning.confound_echo import echo_slopes, group_midpoint, without_echo
 from bidsclf.learning.rfe import LinearFit, eliminate, sizes_through
 from bidsclf.learning.rfe_products import FeatureTable
 from bidsclf.learning.rfe_svm import GramSVM
@@ -62,6 +64,11 @@ class FoldModel:
     confound_centre: np.ndarray
     confound_effects: np.ndarray
 
+    def less(self, slopes: np.ndarray, midpoint: np.ndarray) -> Self:
+        """The model whose margin is lower by `(confounds - midpoint) @ slopes`."""
+        intercept = self.intercept + float((midpoint - self.confound_centre) @ slopes)
+        return replace(self, intercept=intercept, confound_effects=self.confound_effects + slopes)
+
 
 @dataclass(frozen=True, eq=False)
 class MapSums:
@@ -98,6 +105,21 @@ class VoxelLearner:
         return 200 + (800 * len(self.prior) + 12 * gram_bytes + min(20 * gram_bytes, _GRAM_BYTES_AT_ONCE)) / 2**20
 
     def __call__(self, folds: Sequence[Fold]) -> Batch:
+        batch = self._train(folds)
+        fits = [self._without_echo(fold, fit) for fold, fit in zip(folds, batch.fits, strict=True)]
+        return Batch(fits, batch.summary)
+
+    def _without_echo(self, fold: Fold, fit: Fit) -> Fit:
+        """The inner folds select their own voxels: those chosen here favour the very error that is being measured."""
+        slopes = echo_slopes(replace(self, extra=None)._train, fold, self.people.confounds)
+        slopes = {name: slope for name, slope in slopes.items() if name in fit.details and fit.details[name].n_voxels}
+        confounds = np.vstack([people.confounds for people in (self.people, self.extra) if people])
+        models = {
+            name: fit.details[name].less(slope, group_midpoint(confounds, fold)) for name, slope in slopes.items()
+        }
+        return Fit(without_echo(fit.margins, slopes, fold, confounds), fit.details | models)
+
+    def _train(self, folds: Sequence[Fold]) -> Batch:
         table = self.people.table()
         batch = Batch([Fit({}, {}) for _ in folds], {})
         at_once = max(1, _GRAM_BYTES_AT_ONCE // (8 * table.n_people**2))

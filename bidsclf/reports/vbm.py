@@ -22,7 +22,7 @@ class VbmMaps:
     """The outcome at one smoothing. `entity` begins the names of its files."""
 
     groups: tuple[str, str]
-    fwhm: float
+    fwhm: float | None
     entity: str
     searched: Volume
     t: Volume
@@ -45,9 +45,13 @@ class VbmMaps:
         return cluster_rows(self.significant_t, "t", self.anatomy, self.p)
 
 
+def width_text(fwhm: float | None) -> str:
+    return "an untold width" if fwhm is None else f"{fwhm:g} mm"
+
+
 def vbm_finding(maps: VbmMaps) -> str:
     positive, negative = maps.groups
-    opening = f"VBM of {positive} against {negative} at {maps.fwhm:g} mm"
+    opening = f"VBM of {positive} against {negative} at {width_text(maps.fwhm)}"
     if maps.clusters.empty:
         return f"{opening} found no significant voxel (corrected p < {maps.alpha:g})."
     less, more = (np.count_nonzero(sign * maps.significant_t.data > 0) for sign in (-1, 1))
@@ -65,12 +69,16 @@ def vbm_blocks(maps: VbmMaps, covariates: Sequence[str]) -> list[Block]:
         "Largest |t|": f"{np.abs(maps.t.data).max():.2f}",
     }
     model = f"Adjusted for {', '.join(covariates)}" if covariates else "No covariates"
-    opening = [Heading(f"Smoothed by {maps.fwhm:g} mm"), Facts(facts), Text(f"{model}; {maps.dof} degrees of freedom.")]
+    opening = [
+        Heading(f"Smoothed by {width_text(maps.fwhm)}"),
+        Facts(facts),
+        Text(f"{model}; {maps.dof} degrees of freedom."),
+    ]
     return opening + (_nothing_found(maps) if maps.clusters.empty else _found(maps))
 
 
 def vbm_layers(maps: VbmMaps) -> list[Layer]:
-    title = f"{':'.join(maps.groups)} VBM, {maps.fwhm:g} mm"
+    title = f"{':'.join(maps.groups)} VBM, {width_text(maps.fwhm)}"
     return [
         Layer(f"{title}: significant voxels", "t", maps.significant_t),
         Layer(f"{title}: |t| above {_TREND_T}, uncorrected", "t", _trends(maps)),

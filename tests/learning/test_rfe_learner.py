@@ -41,9 +41,10 @@ def learner_of(tmp_path):
 
 
 @pytest.mark.parametrize("n_confounds", [0, 2])
-def test_a_fold_equals_the_procedure_written_out(learner_of, n_confounds):
+def test_a_fold_equals_the_procedure_written_out(learner_of, n_confounds, monkeypatch):
     values, outside = maps(0, LABELS), maps(1, OUTSIDE_LABELS)
     learner, folds = learner_of(values, outside, n_confounds), stratified_folds(LABELS, 4, 1, 0)
+    monkeypatch.setattr("bidsclf.learning.rfe_learner.echo_slopes", lambda *_: {})
     result, fold = cross_validate(learner, folds, LABELS, OUTSIDE_LABELS), folds[0]
 
     features = np.hstack([values * learner.people.tiv_factors, outside * learner.extra.tiv_factors]).T
@@ -88,6 +89,18 @@ def test_labels_without_signal_give_chance_for_every_set_and_size(learner_of):
         aucs.append([mean_score(predictions) for predictions in result.held_out.values()])
     assert result.details[0]["wholegm-rfe"].n_voxels == 400
     assert np.abs(np.mean(aucs, axis=0) - 0.5).max() < 0.07
+
+
+def test_removing_age_leaves_no_way_to_score_by_it(learner_of):
+    recipe, aucs = replace(RECIPE, voxel_sets=("wholegm",), whole_curve=False, rfe_voxels=150, rfe_step=0.5), []
+    labels = np.arange(120) % 2 == 0
+    for seed in range(8):
+        age = np.random.default_rng(seed).normal(1.5 * labels)
+        learner = learner_of(maps(seed + 100, labels, loss=0) - np.float32(0.01 * age), recipe=recipe)
+        learner = replace(learner, people=replace(learner.people, confounds=age[:, None]))
+        result = cross_validate(learner, stratified_folds(labels, 4, 1, seed), labels)
+        aucs.append([mean_score(predictions) for predictions in result.held_out.values()])
+    assert np.abs(np.mean(aucs, axis=0) - 0.5).max() < 0.1
 
 
 def test_a_fold_without_significant_voxels_says_so(learner_of):

@@ -17,7 +17,7 @@ from bidsclf.levels.voxel_scoring import VoxelModel
 from bidsclf.reports.map_viewer import Layer
 from bidsclf.reports.margins import mmse_blocks
 from bidsclf.reports.rfe import ModelMaps, curves_figure, map_blocks, map_layers, sizes_table
-from bidsclf.settings import Settings
+from bidsclf.reports.vbm import width_text
 
 
 def report_classifiers(run: VoxelRun) -> tuple[Part, list[Layer]]:
@@ -37,11 +37,11 @@ def report_classifiers(run: VoxelRun) -> tuple[Part, list[Layer]]:
 
 
 def rfe_methods(space: MapSpace) -> str:
-    settings: Settings = space.study.settings
+    settings = space.study.settings
     prior = ", ".join(space.prior_regions.values()) or "none in this atlas, so left out"
     return (
         "Following Retico et al. [@retico2015], linear support vector machines [@cortes1995] were trained on "
-        f"modulated grey-matter maps, smoothed by {space.final_fwhm(settings.voxel_fwhm):g} mm FWHM, "
+        f"modulated grey-matter maps, smoothed by {width_text(space.final_fwhm(settings.voxel_fwhm))} FWHM, "
         f"{'scaled by intracranial volume, ' if space.study.data.tiv_corrected else ''}centred and not standardised, "
         f"with C = {settings.voxel_c:g} over the mean squared length of the training vectors. Three voxel sets were "
         f"made inside each training fold: all voxels with mean grey matter above {settings.gm_threshold:g} (wholegm); "

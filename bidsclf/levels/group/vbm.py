@@ -14,7 +14,7 @@ from bidsclf.levels.group.results import Part
 from bidsclf.levels.group.vbm_covariates import covariate_worries, requested_covariates, varying
 from bidsclf.levels.group.voxel_maps import MapSpace
 from bidsclf.reports.map_viewer import Layer
-from bidsclf.reports.vbm import VbmMaps, vbm_blocks, vbm_finding, vbm_layers
+from bidsclf.reports.vbm import VbmMaps, vbm_blocks, vbm_finding, vbm_layers, width_text
 from bidsclf.settings import Settings
 
 _FEWEST = 3
@@ -52,10 +52,10 @@ def run_vbm(space: MapSpace, cohort: Cohort) -> tuple[Part, list[Layer]]:
     settings = space.study.settings
     covariates = requested_covariates(cohort, settings)
     design = two_sample_design(cohort.labels == 1, covariates.values)
-    widths = list(dict.fromkeys(map(space.final_fwhm, settings.vbm_fwhm)))
+    widths = {space.final_fwhm(width): width for width in settings.vbm_fwhm}
     results = [
         _test(space, cohort, _Test(maps, design, settings), width)
-        for width, maps in zip(widths, space.smoothed(cohort, widths), strict=True)
+        for width, maps in zip(widths, space.smoothed(cohort, list(widths.values())), strict=True)
     ]
     for result in results:
         _write(space, cohort, result, list(varying(covariates)))
@@ -69,11 +69,12 @@ def run_vbm(space: MapSpace, cohort: Cohort) -> tuple[Part, list[Layer]]:
     return part, [layer for result in results for layer in vbm_layers(result)]
 
 
-def vbm_methods(settings: Settings) -> str:
-    widths = ", ".join(f"{width:g}" for width in settings.vbm_fwhm)
+def vbm_methods(space: MapSpace) -> str:
+    settings = space.study.settings
+    widths = ", ".join(dict.fromkeys(width_text(space.final_fwhm(width)) for width in settings.vbm_fwhm))
     covariates = ", ".join(dict.fromkeys([*settings.vbm_covariates, *settings.covariates])) or "none"
     return (
-        f"For voxel-based morphometry [@ashburner2000], modulated grey-matter maps were smoothed ({widths} mm FWHM) "
+        f"For voxel-based morphometry [@ashburner2000], modulated grey-matter maps were smoothed (FWHM {widths}) "
         f"and compared by a two-sample t-test wherever their mean exceeded {settings.gm_threshold:g} (covariates, "
         f"where available: {covariates}). The two-sided family-wise error was held at {settings.vbm_alpha:g} for each "
         f"map by {settings.vbm_permutations:,} permutations of the maximum |t| [@freedman1983]. Peaks were converted "
@@ -81,10 +82,10 @@ def vbm_methods(settings: Settings) -> str:
     )
 
 
-def _test(space: MapSpace, cohort: Cohort, test: _Test, width: float) -> VbmMaps:
+def _test(space: MapSpace, cohort: Cohort, test: _Test, width: float | None) -> VbmMaps:
     settings = test.settings
     spread = partial(settings.workers.map, item_mb=0.5 * len(cohort), threads=True)
-    blocks = spread(test, test.maps.blocks, f"VBM {cohort.contrast}, {width:g} mm")
+    blocks = spread(test, test.maps.blocks, f"VBM {cohort.contrast}, {width_text(width)}")
     rows, t_in_mask, maxima = zip(*blocks, strict=True)
     searched, t = np.zeros(test.maps.n_voxels, bool), np.zeros(test.maps.n_voxels)
     searched[np.concatenate(rows)] = True

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from bidsclf.levels.cohort.cohort import Cohort
 from bidsclf.levels.group.conversion import CONVERSION, TRAINING, conversion_obstacle, report_conversion
 from bidsclf.levels.group.results import AnalysisResult, Part
 from bidsclf.levels.group.rfe import report_classifiers, rfe_methods
@@ -34,42 +35,30 @@ class _Analyses:
         self._conversion: AnalysisResult | None = None
 
     def vbm(self) -> AnalysisResult:
-        if not self._data.has_maps:
-            return _left_out("vbm", _NO_MAPS)
-        contrasts = list(self._data.contrasts)
-        if CONVERSION not in contrasts and not self._data.lacks(CONVERSION, maps=True):
-            contrasts.append(CONVERSION)
-        parts, left_out = [], []
-        for contrast in contrasts:
-            if reason := self._data.lacks(contrast, maps=True) or too_few_for_vbm(
-                self._data.cohort(contrast, maps=True), self._study.settings
-            ):
+        spaces = {contrast: contrast for contrast in self._data.contrasts}
+        if not self._lacks(CONVERSION):
+            spaces.setdefault(CONVERSION, CONVERSION if self._lacks(TRAINING) else TRAINING)
+        parts, left_out, methods = [], [], ""
+        for contrast, space in spaces.items():
+            if reason := self._lacks(contrast) or too_few_for_vbm(self._cohort(contrast), self._study.settings):
                 left_out.append(reason)
                 continue
-            is_only_tested = contrast not in self._data.contrasts and not self._data.lacks(TRAINING, maps=True)
-            part, layers = run_vbm(
-                self._space(TRAINING if is_only_tested else contrast), self._data.cohort(contrast, True)
-            )
+            part, layers = run_vbm(self._space(space), self._cohort(contrast))
             parts.append(part)
             self._layers += layers
-        return _result("vbm", parts, vbm_methods(self._study.settings), left_out)
+            methods = vbm_methods(self._space(space))
+        return _result("vbm", parts, methods, left_out)
 
     def rfe(self) -> AnalysisResult:
-        if not self._data.has_maps:
-            return _left_out("rfe", _NO_MAPS)
         parts, left_out, methods = [], [], ""
         for contrast in self._data.contrasts:
-            if reason := self._data.lacks(contrast, maps=True) or self._study.too_few(
-                self._data.cohort(contrast, True)
-            ):
+            if reason := self._lacks(contrast) or self._study.too_few(self._cohort(contrast)):
                 left_out.append(reason)
                 continue
-            converts = contrast == TRAINING and self._converts_by_maps
-            with run_classifiers(
-                self._space(contrast), self._data.cohort(CONVERSION, True) if converts else None
-            ) as run:
+            outside = self._people_with_mci() if contrast == TRAINING else None
+            with run_classifiers(self._space(contrast), outside) as run:
                 part, layers = report_classifiers(run)
-            if converts:
+            if outside:
                 self._conversion = report_conversion(self._study, run)
             parts.append(part)
             self._layers += layers
@@ -79,14 +68,14 @@ class _Analyses:
     def conversion(self) -> AnalysisResult:
         if self._conversion:
             return self._conversion
-        if self._converts_by_maps:
-            with run_classifiers(self._space(TRAINING), self._data.cohort(CONVERSION, maps=True)) as run:
+        if outside := self._people_with_mci():
+            with run_classifiers(self._space(TRAINING), outside) as run:
                 result = report_conversion(self._study, run)
             return replace(result, methods=f"{rfe_methods(run.space)} {result.methods}")
         if reason := conversion_obstacle(self._study, maps=False):
-            return _left_out("conversion", reason)
+            return _result("conversion", [], "", [reason])
         why = conversion_obstacle(self._study, maps=True) if self._data.has_maps else _NO_MAPS
-        return replace(report_conversion(self._study, None), left_out=[f"Its voxel-wise models. {why}"])
+        return replace(report_conversion(self._study, None), left_out=[f"No voxel-wise model was scored. {why}"])
 
     def with_viewer(self, results: list[AnalysisResult]) -> list[AnalysisResult]:
         """The results, with the page's one map viewer after the last section."""
@@ -97,19 +86,23 @@ class _Analyses:
         viewer = Part("Explore the maps", last.parts[-1].cohort, [map_viewer(layers, self._data.atlas)])
         return [replace(last, parts=[*last.parts, viewer]) if result is last else result for result in results]
 
-    @property
-    def _converts_by_maps(self) -> bool:
-        return "conversion" in self._wanted and self._data.has_maps and not conversion_obstacle(self._study, maps=True)
+    def _people_with_mci(self) -> Cohort | None:
+        """Those whose conversion is to be predicted from their maps."""
+        if "conversion" in self._wanted and self._data.has_maps and not conversion_obstacle(self._study, maps=True):
+            return self._cohort(CONVERSION)
+        return None
+
+    def _lacks(self, contrast: str) -> str | None:
+        return self._data.lacks(contrast, maps=True) if self._data.has_maps else _NO_MAPS
+
+    def _cohort(self, contrast: str) -> Cohort:
+        return self._data.cohort(contrast, maps=True)
 
     def _space(self, contrast: str) -> MapSpace:
         if contrast not in self._spaces:
-            self._spaces[contrast] = MapSpace(self._study, self._data.cohort(contrast, maps=True))
+            self._spaces[contrast] = MapSpace(self._study, self._cohort(contrast))
         return self._spaces[contrast]
 
 
 def _result(name: str, parts: Sequence[Part], methods: str, left_out: Sequence[str]) -> AnalysisResult:
-    return AnalysisResult(name, parts, [part.cohort for part in parts], methods if parts else "", left_out)
-
-
-def _left_out(name: str, reason: str) -> AnalysisResult:
-    return _result(name, [], "", [reason])
+    return AnalysisResult(name, parts, [part.cohort for part in parts], methods, list(dict.fromkeys(left_out)))

@@ -13,6 +13,7 @@ from bidsclf.imaging.resample import resample
 from bidsclf.imaging.volume import Volume
 from bidsclf.learning.rfe_learner import People
 from bidsclf.levels.cohort.cohort import Cohort
+from bidsclf.levels.group.evaluation import aligned
 from bidsclf.levels.group.study import Study
 from bidsclf.reports.cluster_table import Anatomy
 from bidsclf.settings.files import nearest
@@ -40,11 +41,13 @@ class MapSpace:
 
     def added_fwhm(self, fwhm: float) -> float:
         """The smoothing that brings the maps to `fwhm`; another tool may have done part of it, or more."""
-        done = self.study.data.map_source.smoothed_mm or 0
-        return round(float(np.sqrt(max(fwhm**2 - done**2, 0))), 3)
+        done = self.study.data.map_source.smoothed_mm
+        return 0 if done is None else round(float(np.sqrt(max(fwhm**2 - done**2, 0))), 3)
 
-    def final_fwhm(self, fwhm: float) -> float:
-        return max(fwhm, self.study.data.map_source.smoothed_mm or 0)
+    def final_fwhm(self, fwhm: float) -> float | None:
+        """The smoothing that the maps end with; None if another tool smoothed them by an untold width."""
+        done = self.study.data.map_source.smoothed_mm
+        return None if done is None else max(fwhm, done)
 
     def smoothed(self, cohort: Cohort, widths: Sequence[float]) -> list[SmoothedMaps]:
         added = [self.added_fwhm(width) for width in widths]
@@ -57,7 +60,7 @@ class MapSpace:
         stack = self.study.folder / f"{role}.npy"
         self.smoothed(cohort, [self.study.settings.voxel_fwhm])[0].write_stack(stack)
         try:
-            yield People(stack, cohort.tiv_factors, cohort.covariates.values)
+            yield People(stack, cohort.tiv_factors, aligned(cohort.covariates, self.training.covariates.names))
         finally:
             stack.unlink()
 
