@@ -3,10 +3,10 @@
 import zipfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from bidsclf.dataset.atomic import atomic_path, write_json
 from bidsclf.dataset.inputs import open_input, read_json_object
@@ -18,7 +18,8 @@ from bidsclf.imaging.volume import Volume
 
 MAX_ARRAY_BYTES = 1_000_000_000
 _DESCRIPTION, _ARRAYS = "model.json", "arrays.npz"
-_ATLAS_LABELS, _ATLAS_AFFINE = "atlas_labels", "atlas_affine"
+ON_TEMPLATE, ON_MAPS = "template", "maps"
+_NORMS = "norms_"
 _REMEDY = "Copy the model's whole folder again, or run the group level again."
 
 
@@ -51,13 +52,19 @@ class Recipe(_Record):
     label_column: str
     horizon: float
 
+    @model_validator(mode="after")
+    def _describes_each_modality(self) -> Self:
+        if not self.modalities or sorted(self.modalities) != sorted([*self.columns, *self.preprocessing]):
+            raise ValueError("each modality needs its columns or its preprocessing")
+        return self
+
 
 class Spread(_Record):
-    """A group's size, and the mean and standard deviation of its out-of-fold margins."""
+    """A group's size, and the mean and standard deviation of its out-of-fold margins if it is not tiny."""
 
     people: Annotated[int, Field(ge=0)]
-    mean: float
-    sd: Annotated[float, Field(gt=0)]
+    mean: float | None = None
+    sd: Annotated[float | None, Field(gt=0)] = None
 
 
 class Description(_Record):
@@ -84,18 +91,20 @@ class _AtlasRecord(_Record):
 
 @dataclass(frozen=True)
 class SavedModel:
-    """`atlas` is None where the bundled one serves, or none is needed."""
+    """`atlases` holds any but the bundled one, under ON_TEMPLATE and, for another tool's maps, ON_MAPS."""
 
     description: Description
     arrays: dict[str, np.ndarray]
-    atlas: Atlas | None = None
+    norms: dict[str, np.ndarray]
+    atlases: dict[str, Atlas]
 
 
 def write_model(folder: Path, model: SavedModel) -> None:
-    arrays, content = dict(model.arrays), model.description.model_dump()
-    if model.atlas:
-        arrays |= {_ATLAS_LABELS: model.atlas.labels.data, _ATLAS_AFFINE: model.atlas.labels.affine}
-        content["atlas"] = {"name": model.atlas.name, "regions": [asdict(region) for region in model.atlas.regions]}
+    arrays = model.arrays | {f"{_NORMS}{name}": array for name, array in model.norms.items()}
+    content: dict[str, Any] = model.description.model_dump() | {"atlases": {}}
+    for space, atlas in model.atlases.items():
+        arrays |= {f"atlas_{space}": atlas.labels.data, f"atlas_{space}_affine": atlas.labels.affine}
+        content["atlases"][space] = {"name": atlas.name, "regions": [asdict(region) for region in atlas.regions]}
     with atomic_path(folder / _ARRAYS) as partial, zipfile.ZipFile(partial, "w") as archive:
         for name, array in arrays.items():
             # A ZipInfo carries a fixed date, so that the same model is the same bytes.
@@ -116,13 +125,14 @@ def read_model(path: Path) -> SavedModel:
     check_format_version(content.get("format_version"), folder / _DESCRIPTION)
     arrays = _read_arrays(folder / _ARRAYS, content.get("arrays_sha256"))
     try:
-        description = Description.model_validate(content)
-        return SavedModel(description, arrays, _atlas(content["atlas"], arrays) if "atlas" in content else None)
+        atlases = {space: _atlas(space, record, arrays) for space, record in dict(content["atlases"]).items()}
+        norms = {name.removeprefix(_NORMS): arrays.pop(name) for name in list(arrays) if name.startswith(_NORMS)}
+        return SavedModel(Description.model_validate(content), arrays, norms, atlases)
     except ValidationError as fault:
         first = fault.errors()[0]
         raise damaged(folder, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
-    except (KeyError, ValueError) as fault:
-        raise damaged(folder, f"its atlas: {fault}") from None
+    except (KeyError, TypeError, ValueError) as fault:
+        raise damaged(folder, f"atlases: {fault}") from None
 
 
 def damaged(folder: Path, cause: str) -> DataError:
@@ -141,9 +151,9 @@ def _read_arrays(path: Path, digest: object) -> dict[str, np.ndarray]:
         raise damaged(path.parent, f"{_ARRAYS}: {fault}") from None
 
 
-def _atlas(content: object, arrays: dict[str, np.ndarray]) -> Atlas:
+def _atlas(space: str, content: object, arrays: dict[str, np.ndarray]) -> Atlas:
     record = _AtlasRecord.model_validate(content)
-    labels, affine = arrays.pop(_ATLAS_LABELS), arrays.pop(_ATLAS_AFFINE)
+    labels, affine = arrays.pop(f"atlas_{space}"), arrays.pop(f"atlas_{space}_affine")
     if labels.ndim != 3 or labels.dtype.kind not in "iu" or affine.shape != (4, 4) or not record.regions:
         raise ValueError("it is not a label image")
     return Atlas(record.name, Volume(labels, affine), record.regions)

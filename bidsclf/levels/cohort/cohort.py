@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -83,6 +84,10 @@ class Cohort:
         """The modulated GM maps: one per person in a cohort that was selected for maps."""
         return tuple(scans.gm_map for scans in self.scans if scans and scans.gm_map)
 
+    @property
+    def commonest_reasons(self) -> str:
+        return commonest_reasons(self.decisions)
+
     def demographic(self, name: str) -> np.ndarray:
         """Everyone's `age`, `sex` or `tiv`; all NaN if nobody has it."""
         if name not in self.demographics.names:
@@ -111,6 +116,13 @@ class Cohort:
                 for decision in self.decisions
             ),
         )
+
+
+def commonest_reasons(decisions: Iterable[Decision]) -> str:
+    """A sentence on why people were left out, or nothing."""
+    reasons = Counter(decision.reason for decision in decisions if not decision.included)
+    listed = "; ".join(f"{reason} ({count})" for reason, count in reasons.most_common(3))
+    return f"The commonest reasons for leaving people out: {listed}." if listed else ""
 
 
 def _take(items: Sequence, rows: np.ndarray) -> tuple:

@@ -7,11 +7,13 @@ from bidsclf.dataset.diagnoses import ConversionRule, Outcome, follow_up, label_
 from bidsclf.dataset.person_tables import shortened
 from bidsclf.dataset.visit_records import Reading
 from bidsclf.dataset.vocabulary import CONVERSION, CONVERTER, DIAGNOSIS, MCI, NON_CONVERTER, broad_group, squeezed
-from bidsclf.levels.cohort.cohort import Decision
+from bidsclf.levels.cohort.cohort import Decision, commonest_reasons
 from bidsclf.levels.cohort.groups import Contrast, shown_label
 from bidsclf.levels.cohort.scans import person_left_out
 from bidsclf.levels.cohort.sources import Sources
 from bidsclf.levels.cohort.visits import Candidate, Choice
+
+_OTHER_GROUP = ", not in the contrast"
 
 
 @dataclass
@@ -21,16 +23,15 @@ class Members:
     decisions: list[Decision] = field(default_factory=list)
     included: list[Candidate] = field(default_factory=list)
     groups: list[str | None] = field(default_factory=list)
+    written: Counter[str] = field(default_factory=Counter)
+    """How many people, included or not, have each label as the tables spell it."""
 
     def why_empty(self, group: str) -> str:
         """What is there instead."""
-        labels = Counter(decision.label for decision in self.decisions if decision.label)
-        reasons = Counter(one.reason for one in self.decisions if not one.included and not one.reason.startswith("is "))
-        there = shortened([f"{label} ({count})" for label, count in labels.most_common()]) or "none"
-        left_out = "; ".join(f"{reason} ({count})" for reason, count in reasons.most_common(3))
-        return f"nobody who can be used is in the group {group}. The labels are: {there}." + (
-            f" People were left out for: {left_out}." if left_out else ""
-        )
+        commonest = sorted(self.written.items(), key=lambda item: (-item[1], item[0]))
+        there = shortened([f"{label} ({count})" for label, count in commonest]) or "none"
+        reasons = commonest_reasons(one for one in self.decisions if not one.reason.endswith(_OTHER_GROUP))
+        return f"nobody who can be used is in the group {group}. The labels are: {there}. {reasons}".strip()
 
 
 class Membership:
@@ -57,6 +58,7 @@ class Membership:
             reason = choice.reason if included or not choice.usable else why_not
             label = group or (shown_label(diagnosis) if diagnosis else None)
             members.decisions.append(Decision(person, candidate.visit.session_id, label, included, reason))
+            members.written.update([diagnosis.cell.text] if diagnosis else [])
             if included:
                 members.included.append(candidate)
                 members.groups.append(None if why_not else group)
@@ -66,7 +68,7 @@ class Membership:
         outcome = self.outcome(candidate) if contrast.needs_conversion else Outcome(None)
         group = contrast.group_of(diagnosis, outcome.group)
         if group is None:
-            return None, outcome.reason or f"is {outcome.group or shown_label(diagnosis)}, not in the contrast"
+            return None, outcome.reason or f"is {outcome.group or shown_label(diagnosis)}{_OTHER_GROUP}"
         if self._settings.stable_diagnosis and not outcome.group and self._followed:
             for visit, word in follow_up(self._records, self._followed, candidate.later):
                 if broad_group(word) != broad_group(str(diagnosis.value)):

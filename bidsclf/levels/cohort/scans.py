@@ -160,3 +160,21 @@ def common_making(scans: Sequence[VisitScans], modality: str) -> dict[str, Any]:
             "set of people with --participant-label."
         )
     return {key: value for _, making in made for key, value in making.items()}
+
+
+def refuse_other_making(scans: Sequence[VisitScans], modality: str, expected: Mapping[str, Any]) -> None:
+    """Refuse scans that were not made as a saved model's were. A model that saw none of a modality expects nothing."""
+    for one in (one for one in scans if one.has(modality) and expected):
+        found = one.making[modality]
+        keys = sorted(key for key in {*found, *expected} if key != "version" or (key in found and key in expected))
+        differences = [
+            f"{key} is {found.get(key, 'not recorded')}, and the model's is {expected.get(key, 'not recorded')}"
+            for key in (["tool"] if found.get("tool") != expected.get("tool") else keys)
+            if found.get(key) != expected.get(key)
+        ]
+        if differences:
+            raise DataError(
+                f"The {modality} features of {one.participant_id} were made in another way than the model's: "
+                f"{'; '.join(differences)}. Give predict a new output folder, where it processes the scans with the "
+                "model's settings; for a model of another tool's output, give that tool's folder with --derivatives."
+            )

@@ -10,35 +10,30 @@ import numpy as np
 
 from bidsclf.dataset.atlases import study_atlas
 from bidsclf.dataset.external_maps import MapSource
-from bidsclf.dataset.models import Recipe
+from bidsclf.dataset.models import ON_MAPS, ON_TEMPLATE, Recipe, SavedModel
 from bidsclf.dataset.vocabulary import CONVERTER, MCI, NON_CONVERTER, TIV, broad_group
 from bidsclf.errors import DataError
 from bidsclf.imaging.regions import Atlas
 from bidsclf.levels.cohort.cohort import Cohort, Features
 from bidsclf.levels.cohort.groups import DEFAULT_CONTRASTS, Contrast
 from bidsclf.levels.cohort.membership import Members, Membership
-from bidsclf.levels.cohort.scans import MRI, OUR_MAPS, VisitScans, common_making
+from bidsclf.levels.cohort.scans import MRI, OUR_MAPS, VisitScans, common_making, refuse_other_making
 from bidsclf.levels.cohort.sources import Sources
 from bidsclf.levels.cohort.study_columns import StudyColumns
 from bidsclf.levels.cohort.visits import Candidate, Choice, Needs
 from bidsclf.settings import Settings
+from bidsclf.templates.bundled import load_cerebra
 
 _FEWEST_TO_SUSPECT = 5
 _OUTCOME_CODES: dict[str | None, float] = {CONVERTER: 1.0, NON_CONVERTER: 0.0, None: np.nan}
 
 
 class StudyData:
-    """With the `recipe` and `atlas` of a saved model, features are made as the model's were, with or without labels."""
+    """With a saved `model`, features are made as its own were, and labels are optional."""
 
-    def __init__(
-        self,
-        bids_dir: Path,
-        output_dir: Path,
-        settings: Settings,
-        recipe: Recipe | None = None,
-        atlas: Atlas | None = None,
-    ) -> None:
-        self._output_dir, self._settings, self._given_recipe, self._given_atlas = output_dir, settings, recipe, atlas
+    def __init__(self, bids_dir: Path, output_dir: Path, settings: Settings, model: SavedModel | None = None) -> None:
+        recipe = model.description.recipe if model else None
+        self._output_dir, self._settings, self._model, self._given_recipe = output_dir, settings, model, recipe
         self._sources = Sources(bids_dir, output_dir, settings, recipe)
         self._columns = StudyColumns(self._sources, recipe)
         self._membership = Membership(self._sources)
@@ -68,12 +63,16 @@ class StudyData:
 
     @cached_property
     def template_atlas(self) -> Atlas:
-        return self._given_atlas or study_atlas(self._settings.atlas, self._output_dir)
+        if self._model:
+            return self._model.atlases.get(ON_TEMPLATE) or load_cerebra()
+        return study_atlas(self._settings.atlas, self._output_dir)
 
     @cached_property
     def atlas(self) -> Atlas:
         """The atlas in the space of the maps."""
-        if self._given_atlas or self.map_source == OUR_MAPS:
+        if self._model and ON_MAPS in self._model.atlases:
+            return self._model.atlases[ON_MAPS]
+        if self.map_source == OUR_MAPS:
             return self.template_atlas
         from bidsclf.levels.cohort.map_space import atlas_on_maps
 
@@ -114,12 +113,14 @@ class StudyData:
             self._cohorts[contrast, maps] = self._assemble(contrast, parsed, members)
         return self._cohorts[contrast, maps]
 
-    def recipe(self, cohort: Cohort) -> Recipe:
+    def recipe(self, cohort: Cohort, modalities: tuple[str, ...] = ()) -> Recipe:
+        """How the features of the given modalities, or else of all, were made."""
+        modalities = modalities or self.modalities
         scans = [one for one in cohort.scans if one]
         return Recipe(
-            modalities=self.modalities,
-            columns={name: coded.codings for name, coded in self._columns.tables.items()},
-            preprocessing={name: common_making(scans, name) for name in self.image_modalities},
+            modalities=modalities,
+            columns={name: coded.codings for name, coded in self._columns.tables.items() if name in modalities},
+            preprocessing={name: common_making(scans, name) for name in self.image_modalities if name in modalities},
             covariates=self._columns.covariate_codings,
             tiv_corrected=self.tiv_corrected,
             include_cerebellum=self._settings.include_cerebellum,
@@ -140,7 +141,10 @@ class StudyData:
             choices = {person: needs.choose(visits) for person, visits in self._sources.candidates.items() if visits}
             scans = [one.candidate.scans for one in choices.values() if one.usable and one.candidate.scans]
             for name in self.image_modalities:
-                common_making(scans, name)
+                if self._given_recipe:
+                    refuse_other_making(scans, name, self._given_recipe.preprocessing[name])
+                else:
+                    common_making(scans, name)
             self._choices[maps] = choices
         return self._choices[maps]
 
