@@ -18,7 +18,7 @@ from bidsclf.imaging.tissues import tissue_fractions, tissue_scale
 from bidsclf.imaging.transforms import Warp
 from bidsclf.imaging.volume import Volume
 
-_ROUGH_STAGES = (Stage(6.0, 20), Stage(3.0, 15))
+_ROUGH_STAGES = (Stage(4.0, 15, 2.5, 0.8), Stage(3.0, 12, 1.8, 0.7))
 DEBUG = {}
 
 
@@ -48,9 +48,9 @@ def process_t1w(scan: Volume, template: Template, denoise: bool = False) -> Anat
     placement = place_head(head, template)
     stripped = placement.skull_ml is None
     mask = template.within(METRIC_MARGIN_MM)
-    brain_t1w = template.t1w.like(template.t1w.data * template.brain_mask.data)
+    brain_t1w = template.t1w.like(np.where(template.depth.data > -1, template.t1w.data, np.minimum(template.t1w.data, 0.2)))
     box = _brain_box(head, template, placement.matrix)
-    rough = register_deformable(brain_t1w if stripped else template.t1w, head[box], mask, undeformed(placement.matrix, template.grid), _ROUGH_STAGES)
+    rough = register_deformable(brain_t1w, head[box], template.within(3), undeformed(placement.matrix, template.grid), _ROUGH_STAGES)
     priors = template.priors_on(head[box].grid, invert(rough))
     steps = tuple(slice(None, None, step) for step in sample_steps(head[box].grid))
     model = fit_intensities(head[box], Priors(*(p[steps] for p in priors)))
@@ -62,13 +62,12 @@ def process_t1w(scan: Volume, template: Template, denoise: bool = False) -> Anat
     tissue = tissue_scale(image, model.levels)
     share = brain_share(tissue, priors)
     moving = tissue.like(np.minimum(tissue.data, 2.3) * share / 2)
-    fixed = tissue_scale(template.t1w, Levels(0.28, 0.66)).data
-    fixed = template.t1w.like(np.minimum(tissue_scale(template.t1w.like(template.t1w.data / 0.86), Levels(0.33, 0.77)).data, 2.3) * template.brain_mask.data / 2)
+    fixed = template.t1w.like(np.minimum(tissue_scale(template.t1w.like(template.t1w.data / 0.89), Levels(0.28, 0.75)).data, 2.3) * template.brain_mask.data / 2)
     DEBUG.update(moving=moving, rough=rough, fixed=fixed, levels=model.levels, noise=noise, placement=placement, share=share, box=box, tissue=tissue)
     to_native = register_deformable(fixed, moving, mask, undeformed(placement.matrix, template.grid), normalization.STAGES)
     to_template = invert(to_native)
     priors = template.priors_on(tissue.grid, to_template, priors.depth > -10)
-    inside = ((priors.depth > 0) | ((share > 0.5) & (tissue.data > 0.3) & (priors.depth > -3))) & ((image.data > 0) | (priors.depth > 3))
+    inside = ((priors.depth > DURA_DEPTH_MM) | ((share > 0.5) & (tissue.data > 0.3) & (priors.depth > -4))) & ((image.data > 0) | (priors.depth > 3))
     gm, wm, csf = np.zeros((3, *inside.shape), np.float32)
     gm[inside], wm[inside] = tissue_fractions(tissue.data[inside], share[inside], Priors(*(p[inside] for p in priors)), model.levels)
     csf[inside] = np.maximum(1 - gm[inside] - wm[inside], 0)

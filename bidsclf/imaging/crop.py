@@ -9,7 +9,7 @@ def occupied_box(mask: np.ndarray, margin_voxels: float | np.ndarray = 0) -> tup
     """The smallest box that holds the true voxels of a 3D mask and a margin; all of it if none is true."""
     box = []
     for others, margin in zip(((1, 2), (0, 2), (0, 1)), np.broadcast_to(np.ceil(margin_voxels), 3), strict=True):
-        occupied = mask.any(axis=others)
+        occupied = np.asarray(mask.any(axis=others))
         start, stop = occupied.argmax() - margin, occupied.size - occupied[::-1].argmax() + margin
         box.append(slice(int(max(start, 0)), int(min(stop, occupied.size))))
     return tuple(box)
@@ -20,5 +20,5 @@ def in_memory_order(volume: Volume) -> Volume:
 
 
 def transposed(volume: Volume) -> Volume:
-    """The same voxels at the same places. NIfTI is in Fortran order and the kernels want C order: this spares a copy."""
+    """The same voxels at the same places. It spares a copy between NIfTI's Fortran order and the kernels' C order."""
     return Volume(volume.data.T, volume.affine[:, [2, 1, 0, 3]])

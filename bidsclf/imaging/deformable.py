@@ -33,6 +33,8 @@ class Stage:
     max_step: float = 0.8
     esm: float = 0.5
     blur: float = 1.0
+    sym: float = 1.0
+    trust: float = 0.0
 
 
 def register_deformable(fixed: Volume, moving: Volume, mask: Volume, start: Warp, stages: Sequence[Stage]) -> Warp:
@@ -76,7 +78,7 @@ class _LocalCorrelation:
         _warp_products(self._moving, self._to_moving, field, self._fixed[0], self.active, self._products)
         for product, mean in zip(self._products, self._means, strict=True):
             convolve(product, self._window, mean)
-        _force(self._fixed, self._products[0], self._means, self._weight, self._stage.noise**2, self._stage.esm, self._force)
+        _force(self._fixed, self._products[0], self._means, self._weight, self._stage.noise**2, self._stage.esm, np.float32(self._stage.sym), np.float32(self._stage.trust), self._force)
         return self._force
 
 
@@ -121,7 +123,7 @@ def _warp_products(
 
 @fast_kernel
 def _force(
-    fixed: np.ndarray, warped: np.ndarray, means: np.ndarray, weight: np.ndarray, noise: float, esm: float, out: np.ndarray
+    fixed: np.ndarray, warped: np.ndarray, means: np.ndarray, weight: np.ndarray, noise: float, esm: float, sym: float, tr: float, out: np.ndarray
 ) -> None:
     """Demons' force between the two images, each standardised within the window; `out[3]` is the stiffness."""
     _, nx, ny, nz = fixed.shape
@@ -140,12 +142,12 @@ def _force(
                 f_scale = one / np.sqrt(max(f_square[n] - f_mean[n] * f_mean[n], zero) + floor)
                 m_scale = one / np.sqrt(max(m_square[n] - m_mean[n] * m_mean[n], zero) + floor)
                 correlation = max((product[n] - f_mean[n] * m_mean[n]) * f_scale * m_scale, zero)
-                residual = (f[n] - f_mean[n]) * f_scale - correlation * (m[n] - m_mean[n]) * m_scale
+                residual = (f[n] - f_mean[n]) * f_scale - (sym + (one - sym) * correlation) * (m[n] - m_mean[n]) * m_scale
                 a, b = ef * f_scale, em * m_scale
                 x = a * (f[n + dx] - f[n - dx]) + b * (m[n + dx] - m[n - dx])
                 y = a * (f[n + dy] - f[n - dy]) + b * (m[n + dy] - m[n - dy])
                 z = a * (f[n + dz] - f[n - dz]) + b * (m[n + dz] - m[n - dz])
-                trust = weights[n] * correlation
+                trust = weights[n] * (tr + (one - tr) * correlation)
                 row[0, k], row[1, k], row[2, k] = trust * residual * x, trust * residual * y, trust * residual * z
                 row[3, k] = trust * (x * x + y * y + z * z)
             for part in range(4):

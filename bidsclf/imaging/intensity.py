@@ -4,18 +4,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bidsclf.errors import DataError
 from bidsclf.imaging.bias import BiasBasis
 from bidsclf.imaging.filters import smooth
 from bidsclf.imaging.template import Priors
 from bidsclf.imaging.volume import Grid, Volume
 
 # Early rounds allow only the broadest waves, so that the field cannot settle on a wrong labelling.
-_STIFFNESS_BY_ROUND = (100, 30, 10, 3, 1, 1, 1, 1)
-_FLAT_PERCENT = 35
+_STIFFNESS_BY_ROUND = (100, 10, 3, 1, 1, 1)
+_BLUR_MM = 0.6
+_CORE_MM = 1.6
+_INNER_MM = 10.0
+_SURE_GREY = 0.75
+_GREY_SAY = 0.04
+# A class for mixtures, vessels and lesions, which then have no say.
+_OTHER_DENSITY = 0.1
+_MIN_SAMPLES = 50
 _TINY = 1e-12
-GM_WEIGHT = 0.5
-_WIDTH = 0.25
-_OTHER = 0.1
 
 
 @dataclass(frozen=True)
@@ -43,63 +48,48 @@ def sample_steps(grid: Grid) -> np.ndarray:
 
 
 def fit_intensities(scan: Volume, priors: Priors) -> IntensityModel:
-    """Fit to every `sample_steps`-th voxel of the scan, which is where `priors` lie."""
+    """Fit to every `sample_steps`-th voxel of the scan, which is where `priors` lie.
+
+    The field rests mostly on the core of the white matter. Thin blades and cortex are mixed with their neighbours, and
+    a field fitted to them would flatten the contrast and hide atrophy.
+    """
     steps = sample_steps(scan.grid)
-    sample = scan.every(steps)
-    blurred = scan.like(smooth(scan.data, 0.6 / scan.grid.spacing))
-    chosen = (priors.depth > 2) & (sample.data > 0) & (priors.nuclei < 0.2)
-    if chosen.sum() < 100:
-        chosen[:] = True
-    values = np.maximum(blurred.every(steps).data[chosen], 1e-3)
-    steepness = _steepness(blurred, steps)[chosen] / smooth(sample.data * chosen, 6)[chosen] * smooth(chosen, 6)[chosen]
-    # Only flat places hold pure tissue; a slope is a mixture.
-    flat = np.exp(-((steepness / (np.percentile(steepness, _FLAT_PERCENT) + 1e-6)) ** 2)) + np.float32(1e-6)
-    gm, wm = priors.gm[chosen], priors.wm[chosen]
-    prior = np.stack([np.maximum(1 - gm - wm, 0), gm, wm]) + np.float32(0.02)
-    basis = BiasBasis(sample.grid)
+    sample = scan.like(smooth(scan.data, _BLUR_MM / scan.grid.spacing)).every(steps)
+    chosen = (priors.depth > 2) & (scan.every(steps).data > 0) & (priors.nuclei < 0.2)
+    gm, wm, depth = priors.gm[chosen], priors.wm[chosen], priors.depth[chosen]
+    sure_grey, inner = gm > _SURE_GREY, depth > _INNER_MM
+    if min(sure_grey.sum(), inner.sum(), (wm > 0.5).sum()) < _MIN_SAMPLES:
+        raise DataError("no brain was found in the image. Check that it is a T1w scan of a whole brain.")
 
     def on_grid(per_voxel: np.ndarray) -> np.ndarray:
         spread = np.zeros(chosen.shape, np.float32)
         spread[chosen] = per_voxel
         return spread
 
-    inner = priors.depth[chosen] >= np.percentile(priors.depth[chosen], 40)
+    basis = BiasBasis(sample.grid)
+    prior = np.stack([np.maximum(1 - gm - wm, 0), gm, wm]) + np.float32(0.02)
     belief = prior**4 / (prior**4).sum(axis=0)
-    corrected = values
+    corrected = values = np.maximum(sample.data[chosen], 1e-3)
     for stiffness in _STIFFNESS_BY_ROUND:
-        grey, white = _peak(corrected, belief[1] * flat), _peak(corrected, belief[2] * flat)
-        weights = flat * belief[1:] * np.array([[GM_WEIGHT], [1]], np.float32)
-        expected = weights[0] * np.float32(np.log(grey / white)) / (weights.sum(axis=0) + _TINY)
-        coefficients = basis.fit(on_grid(np.log(values) - expected), on_grid(weights.sum(axis=0)), stiffness)
+        grey_weight = _GREY_SAY * belief[1]
+        white_weight = belief[2] * smooth(on_grid(belief[2]), _CORE_MM / sample.grid.spacing)[chosen] ** 6 + _TINY
+        contrast = np.median(corrected[sure_grey]) / np.average(corrected, weights=white_weight)
+        weight = grey_weight + white_weight
+        log_ratio = np.log(values) - np.log(contrast) * grey_weight / weight
+        coefficients = basis.fit(on_grid(log_ratio), on_grid(weight), stiffness)
         corrected = values / basis.field(coefficients)[chosen]
-        grey, white = _peak(corrected, belief[1] * flat), _peak(corrected, belief[2] * flat)
-        csf = _csf_level(corrected[inner], grey)
-        belief = _posterior(corrected, prior, np.array([csf, grey, white], np.float32))
-    coefficients[0, 0, 0] += np.log(white)
-    return IntensityModel(Levels(csf / white, grey / white), basis, coefficients)
+        grey = float(np.median(corrected[sure_grey]))
+        levels = Levels(_csf_level(corrected[inner], grey), grey)
+        belief = _posterior(corrected, prior, levels)
+    return IntensityModel(levels, basis, coefficients)
 
 
-def _steepness(volume: Volume, steps: np.ndarray) -> np.ndarray:
-    """The gradient's length per millimetre at every n-th voxel."""
-    kept = [np.arange(0, size, step) for size, step in zip(volume.data.shape, steps, strict=True)]
-    squares = np.zeros([len(indices) for indices in kept], np.float32)
-    for axis, spacing in enumerate(volume.grid.spacing):
-        lines = volume.data[tuple(slice(None, None, 1 if other == axis else steps[other]) for other in range(3))]
-        rise = lines.take(kept[axis] + 1, axis, mode="clip") - lines.take(kept[axis] - 1, axis, mode="clip")
-        squares += (rise / np.float32(2 * spacing)) ** 2
-    return np.sqrt(squares)
-
-
-def _peak(values: np.ndarray, weights: np.ndarray) -> float:
-    return max(float(weights @ values / (weights.sum() + _TINY)), 1e-3)
-
-
-def _posterior(values: np.ndarray, prior: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """Each class's probability. They share one width, so that none can swallow the mixtures beside it."""
-    width = _WIDTH * max(abs(means[2] - means[1]), 0.05 * means[2])
-    density = prior * np.exp(-0.5 * np.minimum(((values - means[:, None]) / width) ** 2, 60))
-    # The constant is a class for mixtures, vessels and lesions, which then have no say.
-    return density / (density.sum(axis=0) + _OTHER)
+def _posterior(values: np.ndarray, prior: np.ndarray, levels: Levels) -> np.ndarray:
+    """Each tissue's probability. They share one width, so that none can swallow the mixtures beside it."""
+    means = np.array([[levels.csf], [levels.gm], [1]], np.float32)
+    width = 0.25 * max(abs(1 - levels.gm), 0.1)
+    density = prior * np.exp(-0.5 * np.minimum(((values - means) / width) ** 2, 40))
+    return density / (density.sum(axis=0) + _OTHER_DENSITY)
 
 
 def _csf_level(values: np.ndarray, grey: float) -> float:
