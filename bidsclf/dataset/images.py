@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 import numpy as np
-from isal import igzip, isal_zlib
+from isal import igzip, igzip_lib
 from nibabel.nifti1 import Nifti1Header
 
 from bidsclf.dataset.atomic import atomic_path
@@ -74,7 +74,7 @@ def write_image(path: Path, volume: Volume, *, slope: float = 1.0, in_mni: bool 
 
     Booleans are stored as bytes and doubles as singles. The same volume always gives the same bytes.
     """
-    dtype = {"b": np.dtype(np.uint8), "f": np.dtype(np.float32)}.get(volume.data.dtype.kind, volume.data.dtype)
+    dtype = np.dtype({"b": "uint8", "f": "float32"}.get(volume.data.dtype.kind, volume.data.dtype.name))
     voxels = np.asfortranarray(volume.data, dtype=dtype)
     header = _make_header(volume.grid, dtype, slope, "mni" if in_mni else "scanner")
     with (
@@ -111,7 +111,7 @@ def _opened(path: Path) -> Iterator[tuple[Header, BinaryIO]]:
             raise DataError(f"Cannot use {path}: {fault}") from None
         except EOFError:
             raise DataError(f"Cannot use {path}: {_TRUNCATED}") from None
-        except (OSError, isal_zlib.error) as fault:
+        except (OSError, igzip_lib.IsalError) as fault:
             raise DataError(f"Cannot use {path}: it is damaged ({fault}). Copy or download it again.") from None
         except MemoryError:
             raise DataError(f"Cannot use {path}: it is too large for the memory granted to this job.") from None

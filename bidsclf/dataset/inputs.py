@@ -1,8 +1,9 @@
 """Opening files that a user brought."""
 
 import json
+from io import BufferedReader
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from bidsclf.errors import DataError, MissingInputError
 
@@ -13,7 +14,7 @@ _POINTERS = {
 }
 
 
-def open_input(path: Path) -> BinaryIO:
+def open_input(path: Path) -> BufferedReader:
     """Open for reading, or say why there is nothing to read."""
     try:
         if not path.is_file():

@@ -69,7 +69,7 @@ def _best_versions(images: list[Image]) -> list[Image]:
         return 2 if image.dataset.name == RAW else None
 
     ranks = {image: found for image in images if (found := rank(image)) is not None}
-    best = {}
+    best: dict[Source, Image] = {}
     for image in sorted(ranks, key=ranks.__getitem__):
         best.setdefault(image.source, image)
     return [

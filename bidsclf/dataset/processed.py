@@ -149,7 +149,7 @@ def finished_scans(
         return sorted(map(Source.of, files), key=lambda source: source.order)
 
     t1ws = [scan for source in sources("anat") if (scan := read_t1w(AnatNames(output_dir, source)))]
-    pets = [scan for source in sources("pet") if (scan := read_pet(PetNames(output_dir, source)))]
+    pets = [pet for source in sources("pet") if (pet := read_pet(PetNames(output_dir, source)))]
     return [scan for scan in t1ws if _is_current(scan, log)], [scan for scan in pets if _is_current(scan, log)]
 
 
@@ -173,7 +173,8 @@ def _visits(output_dir: Path, participant_id: str, tracer: str) -> list[Processe
     for entry in log:
         if entry.reason and entry.kind in (T1W, tracer):
             reasons[entry.source.session_id, entry.kind].append(entry.reason)
-    sessions = {scan.names.source.session_id for scan in (*t1ws, *pets)} | {session for session, _ in reasons}
+    scans: list[ProcessedScan[Any]] = [*t1ws, *pets]
+    sessions = {scan.names.source.session_id for scan in scans} | {session for session, _ in reasons}
     visits = []
     for session in sorted(sessions, key=lambda session: Source(session or "").order):
         t1w = chosen_run([scan for scan in t1ws if scan.names.source.session_id == session])

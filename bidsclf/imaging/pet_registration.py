@@ -46,7 +46,9 @@ def register_pet(pet: Volume, t1w: Volume, gm: Volume, wm: Volume, contrast: tup
     parts = np.stack([smooth_mm(gm.like(part), _SCANNER_FWHM_MM).data for part in (gm.data, wm.data, outside)], axis=-1)
     view = field_of_view(pet)
     pet = blurred_for(pet.like(pet.data / np.abs(pet.data).max()), _MODEL_MM)
-    pose = _search(gm.like(parts[..., :2] @ np.float32(contrast)), clipped_to_brain_level(pet), gm.like(near_brain))
+    pose = _search(
+        gm.like(parts[..., :2] @ np.array(contrast, np.float32)), clipped_to_brain_level(pet), gm.like(near_brain)
+    )
     for spacings in ((5.0,), (3.0,)):
         # Near the scanner's edge the image fades whatever the anatomy, and would pull the brain inward.
         compared = near_brain & (smooth_mm(resample(view, grid, pose), 6.0).data > 0.95)

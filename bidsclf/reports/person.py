@@ -67,10 +67,12 @@ def person_page(participant_id: str, visits: Sequence[VisitView]) -> str:
 
 def _overview(visit: VisitView) -> dict[str, Any]:
     t1w, pet = (next((scan.quality for scan in scans if scan.in_use), {}) for scans in (visit.t1ws, visit.pets))
-    verdicts = {
-        name: {True: "passed", False: "FAILED"}.get(q.get("passed"), "none") for name, q in (("T1w", t1w), ("PET", pet))
-    }
+    verdicts = {"T1w": _verdict(t1w), "PET": _verdict(pet)}
     return {"Visit": visit.title, **verdicts, **{label: t1w.get(key) for key, label in _VOLUMES.items()}}
+
+
+def _verdict(quality: Mapping[str, Any]) -> str:
+    return "none" if not quality else "passed" if quality["passed"] else "FAILED"
 
 
 def _visit_blocks(visit: VisitView) -> list[Block]:

@@ -32,6 +32,9 @@ class ScanSettings(Section):
     pet_gap_months: Annotated[float, Field(ge=0), Flag("MONTHS")] = 6.0
     """A PET whose visit has no T1w is paired with the nearest one, if that is at most this far away."""
 
+    reports_only: bool = False
+    """Process no scan; only bring each person's report and clinical tables up to date."""
+
     @field_validator("pet_window")
     @classmethod
     def _window_runs_forward(cls, window: tuple[float, ...]) -> tuple[float, ...]:

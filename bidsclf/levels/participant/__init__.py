@@ -11,7 +11,7 @@ from bidsclf.dataset.processed import chosen_run, read_t1w
 from bidsclf.dataset.scan_log import T1W, LogEntry, update_log
 from bidsclf.dataset.tracers import tracer_name
 from bidsclf.dataset.visit_records import VisitRecords
-from bidsclf.errors import OutputError, UsageError
+from bidsclf.errors import UsageError
 from bidsclf.levels.participant.clinical import write_clinical_tables
 from bidsclf.levels.participant.page import update_page
 from bidsclf.levels.participant.selection import Person, find_people, pair_and_narrow, read_tables
@@ -27,30 +27,30 @@ def run(bids_dir: Path, output_dir: Path, settings: Settings) -> int:
     """Process whatever is not finished. Returns 1 if some scan failed, and 0 otherwise."""
     output_folder.prepare(bids_dir, output_dir, settings.derivative_folders)
     tables = read_tables(bids_dir, settings)
-    found = find_people(bids_dir, tables.people, settings)
-    shared = (output_dir, settings, _prepare_atlases(settings.atlas, output_dir))
-    months = write_clinical_tables(VisitRecords(tables, settings), found, output_dir, settings)
-    for person in found:
+    people = find_people(bids_dir, tables.people, settings)
+    months = write_clinical_tables(VisitRecords(tables, settings), people, output_dir, settings)
+    for person in people:
         pair_and_narrow(person, months, settings)
-    people = {person.participant_id: person for person in found}
-
-    t1w_tasks = [T1wTask(*shared, scan) for person in people.values() for scan in person.t1ws]
-    codes = _complete(t1w_tasks, T1W, people, settings)
-    pet_tasks = [task for person in people.values() for task in _pet_tasks(person, *shared)]
-    codes += _complete(pet_tasks, tracer_name(settings.tracer), people, settings)
-
-    reported = [person for person in people.values() if person.log]
-    for person in reported:
-        update_log(output_dir, person.participant_id, person.log, person.present)
-        update_page(output_dir, person.participant_id)
-    log_summary(found, [*t1w_tasks, *pet_tasks])
+    if not settings.reports_only:
+        _process(people, output_dir, settings)
+    reported = [person.participant_id for person in people if person.log or person.t1ws]
+    for participant_id in reported:
+        update_page(output_dir, participant_id)
     if reported:
-        logger.info(
-            "Report: %s", person_report(output_dir, reported[0].participant_id if len(reported) == 1 else "sub-*")
-        )
-    if OutputError.exit_code in codes:
-        return OutputError.exit_code
-    return int(any(entry.failed for person in reported for entry in person.log))
+        logger.info("Report: %s", person_report(output_dir, reported[0] if len(reported) == 1 else "sub-*"))
+    return int(not settings.reports_only and any(entry.failed for person in people for entry in person.log))
+
+
+def _process(people: list[Person], output_dir: Path, settings: Settings) -> None:
+    """Every T1w, then every PET, which needs to know the T1w runs that passed."""
+    shared = (output_dir, settings, _prepare_atlases(settings.atlas, output_dir))
+    t1w_tasks = [T1wTask(*shared, scan) for person in people for scan in person.t1ws]
+    _complete(t1w_tasks, T1W, people, settings)
+    pet_tasks = [task for person in people for task in _pet_tasks(person, *shared)]
+    _complete(pet_tasks, tracer_name(settings.tracer), people, settings)
+    for person in people:
+        update_log(output_dir, person.participant_id, person.log, person.present)
+    log_summary(people, [*t1w_tasks, *pet_tasks])
 
 
 def _prepare_atlases(specs: Sequence[str], output_dir: Path) -> dict[str, str | None]:
@@ -65,20 +65,20 @@ def _prepare_atlases(specs: Sequence[str], output_dir: Path) -> dict[str, str | 
     return digests
 
 
-def _complete(tasks: Sequence[Task], kind: str, people: dict[str, Person], settings: Settings) -> list[int]:
-    """Run the tasks that are not finished and log the fate of all. Gives the exit codes of those that failed."""
+def _complete(tasks: Sequence[Task], kind: str, people: list[Person], settings: Settings) -> None:
+    """Run the tasks that are not finished, and add the fate of all to their person's log."""
     pending = [task for task in tasks if not task.is_finished()]
     if tasks:
         logger.info("%s: %d to process, %d already finished.", kind, len(pending), len(tasks) - len(pending))
     outcomes = run_tasks(pending, settings.workers, kind) if pending else []
-    failures = {task.names.source: failure for task, failure in zip(pending, outcomes, strict=True) if failure}
+    failures = {task.names.source: failure.message for task, failure in zip(pending, outcomes, strict=True) if failure}
+    logs = {person.participant_id: person.log for person in people}
     for task in tasks:
         source, path = task.names.source, task.inputs[0].path
-        reason = failures[source].message if source in failures else ""
+        reason = failures.get(source, "")
         if reason and source.stem not in reason:
             reason = f"{path}: {reason}"
-        people[source.participant_id].log.append(LogEntry(source.stem, kind, reason, failed=bool(reason)))
-    return [failure.exit_code for failure in failures.values()]
+        logs[source.participant_id].append(LogEntry(source.stem, kind, reason, failed=bool(reason)))
 
 
 def _pet_tasks(person: Person, output_dir: Path, settings: Settings, atlases: dict[str, str | None]) -> list[PetTask]:

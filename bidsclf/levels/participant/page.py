@@ -37,18 +37,19 @@ class _Person:
     def __init__(self, output_dir: Path, participant_id: str) -> None:
         self._log = read_log(output_dir, participant_id)
         self._t1ws, self._pets = finished_scans(output_dir, participant_id, self._log)
+        self._scans: list[ProcessedT1w | ProcessedPet] = [*self._t1ws, *self._pets]
         tables = {
             s: clinical_table(output_dir, participant_id, s) for s in (None, *sessions_in(output_dir, participant_id))
         }
         self._clinical = {session: table.read_text("utf-8") for session, table in tables.items() if table.exists()}
-        sources = [*(entry.source for entry in self._log), *(scan.names.source for scan in (*self._t1ws, *self._pets))]
+        sources = [*(entry.source for entry in self._log), *(scan.names.source for scan in self._scans)]
         sessions = {*self._clinical, *(source.session_id for source in sources)}
         self.sessions = sorted(sessions, key=lambda session: Source(session or "").order) or [None]
 
     @property
     def stamp(self) -> str:
         """A digest of all that the page shows, as a comment for its end."""
-        qualities = [scan.quality for scan in (*self._t1ws, *self._pets)]
+        qualities = [scan.quality for scan in self._scans]
         state = (__version__, self._log, qualities, [self._clinical.get(session) for session in self.sessions])
         return f"\n<!-- {hashlib.sha256(repr(state).encode()).hexdigest()} -->\n"
 

@@ -101,8 +101,6 @@ class Task(ABC):
 
 def run_tasks(tasks: Sequence[Task], workers: Workers, label: str) -> list[Failure | None]:
     """Run tasks that come in name order, a visit to a worker. One that fails does not stop the others."""
-    if not tasks:
-        return []
     visits = [list(runs) for _, runs in groupby(tasks, key=lambda task: task.names.source.visit)]
     run_visit = partial(_run_visit, Workers(stop_on_failure=workers.stop_on_failure))
     outcomes = workers.attempt(run_visit, visits, label, item_mb=max(map(_memory_mb, tasks)))
