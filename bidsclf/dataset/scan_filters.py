@@ -46,6 +46,9 @@ class ScanFilter:
             )
         return cls({kind: _allowed_values(content[kind], path) for kind in content.keys() & {"t1w", "pet"}})
 
+    def without(self, kind: str) -> "ScanFilter":
+        return ScanFilter(self.allowed | {kind: {"suffix": set()}})
+
     def accepts(self, scan: Path) -> bool:
         stem = without_extension(scan)
         suffix = stem.rpartition("_")[2]

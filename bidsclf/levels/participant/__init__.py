@@ -23,11 +23,11 @@ from bidsclf.settings import Settings
 logger = logging.getLogger(__name__)
 
 
-def run(bids_dir: Path, output_dir: Path, settings: Settings) -> int:
-    """Process whatever is not finished. Returns 1 if some scan failed, and 0 otherwise."""
+def run(bids_dir: Path, output_dir: Path, settings: Settings, pet: bool = True) -> int:
+    """Process whatever is not finished, PET only if `pet`. Returns 1 if some scan failed, and 0 otherwise."""
     output_folder.prepare(bids_dir, output_dir, settings.derivative_folders)
     tables = read_tables(bids_dir, settings)
-    people = find_people(bids_dir, tables.people, settings)
+    people = find_people(bids_dir, tables.people, settings, with_pet=pet)
     months = write_clinical_tables(VisitRecords(tables, settings), people, output_dir, settings)
     for person in people:
         pair_and_narrow(person, months, settings)

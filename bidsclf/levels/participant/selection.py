@@ -40,14 +40,21 @@ def read_tables(bids_dir: Path, settings: Settings) -> StudyTables:
     return StudyTables(bids_dir, settings, elsewhere, only=_labelled(settings) or None)
 
 
-def find_people(bids_dir: Path, known: set[str], settings: Settings) -> list[Person]:
+def find_people(bids_dir: Path, known: set[str], settings: Settings, with_pet: bool) -> list[Person]:
     """The chosen people, with the scans of all of their visits."""
     scan_filter = ScanFilter.read(settings.bids_filter_file)
+    if not with_pet:
+        scan_filter = scan_filter.without("pet")
     datasets = [Dataset(RAW, bids_dir), *(Dataset(*folder) for folder in settings.derivative_folders)]
     chosen = _chosen_people(known, bids_dir, settings)
     images = _images_by_person(datasets, chosen)
     paths = [image.path for own in images.values() for image in own]
-    if paths and not settings.participant_label and not any(map(scan_filter.accepts, paths)):
+    if (
+        paths
+        and settings.bids_filter_file
+        and not settings.participant_label
+        and not any(map(scan_filter.accepts, paths))
+    ):
         raise MissingInputError(
             f"No scan passes {settings.bids_filter_file}. Compare its entities with names such as {paths[0].name}."
         )

@@ -20,7 +20,7 @@ from bidsclf.levels.participant.page import update_page
 from bidsclf.runtime.parallel import Failure, Workers
 from bidsclf.settings import Settings
 
-_BASE_MB, _MB_PER_MILLION_VOXELS = 500, 70
+_BASE_MB, _MB_PER_MILLION_VOXELS = 600, 60
 
 
 @dataclass(frozen=True)
