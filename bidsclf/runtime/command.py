@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from types import FrameType
 
 from bidsclf.runtime.failures import Failure
-from bidsclf.runtime.resources import use_single_threaded_libraries
+from bidsclf.runtime.resources import collect_garbage_rarely, use_single_threaded_libraries
 
 logger = logging.getLogger("bidsclf")
 
@@ -22,6 +22,7 @@ class _Stopped(KeyboardInterrupt):
 def run_command(command: Callable[[], int]) -> int:
     """The exit code of `command`, with every fault told in a sentence."""
     use_single_threaded_libraries()
+    collect_garbage_rarely()
     with _messages(), _stop_signals():
         try:
             return command()
@@ -65,6 +66,8 @@ def _stop_signals() -> Iterator[None]:
     """Treat Slurm's and Docker's SIGTERM as Ctrl-C, so that workers and half-written files are cleared away."""
 
     def stop(number: int, _frame: FrameType | None) -> None:
+        # The pool's own threads may trip as their workers are killed under them.
+        threading.excepthook = lambda _: None
         raise _Stopped(number)
 
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()

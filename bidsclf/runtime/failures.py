@@ -8,12 +8,7 @@ from bidsclf.errors import BidsclfError, MissingInputError, OutputError
 MEMORY_ADVICE = "Ask for more memory, or lower --nprocs or --mem so that less runs at once."
 
 _INTERNAL_ERROR = 70
-_DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
-_WRITE_FAULTS = (*_DISK_FULL, errno.EFBIG, errno.EROFS)
-
-
-def is_disk_full(error: BaseException) -> bool:
-    return any(isinstance(fault, OSError) and fault.errno in _DISK_FULL for fault in (error, error.__cause__))
+_WRITE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 
 @dataclass(frozen=True)

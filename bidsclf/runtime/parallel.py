@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
-from bidsclf.errors import BidsclfError
-from bidsclf.runtime.failures import Failure, is_disk_full
+from bidsclf.errors import BidsclfError, OutputError
+from bidsclf.runtime.failures import Failure
 from bidsclf.runtime.processes import on_processes
 from bidsclf.runtime.progress import progress
 from bidsclf.runtime.tasks import Outcome, Task, as_finished
@@ -52,7 +52,10 @@ class Workers:
     def attempt(
         self, function: Callable[[Item], Result], items: Iterable[Item], label: str = "", *, item_mb: float = 0
     ) -> list[Result | Failure]:
-        """Like `map` on processes, but an item that raises or loses its worker gives a `Failure`; the rest go on."""
+        """Like `map` on processes, but an item that raises or loses its worker gives a `Failure`; the rest go on.
+
+        Output that cannot be written is still raised.
+        """
         if self.stop_on_failure:
             return list(self.map(function, items, label, item_mb=item_mb))
         tasks = [Task(partial(_guarded, function), *entry) for entry in enumerate(items)]
@@ -81,7 +84,8 @@ def _guarded(function: Callable[[Item], Result], item: Item) -> Result | Failure
     try:
         return function(item)
     except Exception as error:
-        if is_disk_full(error):
+        failure = Failure.from_error(error)
+        if failure.exit_code == OutputError.exit_code:
             raise  # Every later item would be computed in vain.
         logger.debug("Where it arose:", exc_info=True)
-        return Failure.from_error(error)
+        return failure

@@ -10,8 +10,10 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import BrokenExecutor
 
+from joblib.externals.loky import process_executor
 from joblib.externals.loky.backend import resource_tracker
 
+from bidsclf.runtime.resources import collect_garbage_rarely
 from bidsclf.runtime.tasks import Outcome, Task, as_finished
 
 logger = logging.getLogger(__name__)
@@ -50,17 +52,20 @@ def _start(tasks: Iterable[Task], width: int) -> Iterator[Outcome]:
     earlier = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         # With one job, joblib would run the task in this process, and die with it.
-        return as_finished(tasks, n_jobs=max(width, 2), initializer=_end_with, initargs=(os.getpid(),))
+        return as_finished(tasks, n_jobs=max(width, 2), initializer=_set_up_worker, initargs=(os.getpid(),))
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
 
 
+def _set_up_worker(parent: int) -> None:
+    collect_garbage_rarely()
+    # With psutil, loky takes a scan that is larger than the first for a leak, and restarts the worker with a warning.
+    process_executor._USE_PSUTIL = False
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+
+
 def _end_with(parent: int) -> None:
     """An orphan would go on writing, and holding locks."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)

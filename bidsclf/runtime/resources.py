@@ -1,5 +1,7 @@
 """The CPUs and memory that the machine, the container and the Slurm job grant."""
 
+import atexit
+import gc
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +12,12 @@ _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS
 def use_single_threaded_libraries() -> None:
     """Leave parallelism to our workers, which also makes sums independent of their number. Call before NumPy loads."""
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
+
+
+def collect_garbage_rarely() -> None:
+    """Python's default goes through every imported library many times at start-up, and once more at exit."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def granted_cpus() -> int:
