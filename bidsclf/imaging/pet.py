@@ -7,7 +7,14 @@ import numpy as np
 
 from bidsclf.imaging.crop import in_memory_order, occupied_box, transposed
 from bidsclf.imaging.filters import smooth
-from bidsclf.imaging.pet_registration import EVEN_CONTRAST, FDG_CONTRAST, Alignment, field_of_view, register_pet
+from bidsclf.imaging.pet_registration import (
+    EVEN_CONTRAST,
+    FDG_CONTRAST,
+    Alignment,
+    TissueModel,
+    field_of_view,
+    register_pet,
+)
 from bidsclf.imaging.quality import Quality
 from bidsclf.imaging.regions import Atlas, regional_sums
 from bidsclf.imaging.resample import resample
@@ -21,7 +28,8 @@ _BRAINSTEM, _CEREBELLAR_CORTEX = (11, 62), (46, 97)
 _PONS_HEIGHTS_MM = (-45, -25)
 _MARGIN_MM = 16
 _LEAST_IN_VIEW = 0.8
-_LEAST_FIT = 0.5
+_LEAST_FIT = 0.6
+_MIRROR_MARGIN = 0.03
 _LEAST_FDG_CONTRAST = 1.2
 _PLAUSIBLE_SUVR = (0.4, 5.0)
 _MOST_MOTION_MM = 15.0
@@ -60,7 +68,8 @@ class Uptake:
 def process_pet(pet: Volume, brain: Brain, cerebra: Atlas, reference: Reference, is_fdg: bool) -> Uptake:
     """Register `pet` rigidly, measure it in the reference region and judge the result."""
     brain = brain.cropped()
-    alignment = register_pet(pet, brain.t1w, brain.gm, brain.wm, FDG_CONTRAST if is_fdg else EVEN_CONTRAST)
+    model = TissueModel.of(brain.t1w, brain.gm, brain.wm)
+    alignment = register_pet(pet, model, FDG_CONTRAST if is_fdg else EVEN_CONTRAST, _midplane_mirror(brain.to_template))
     aligned = Volume(pet.data, np.linalg.inv(alignment.to_pet) @ pet.affine)
     tissue = brain.gm.data + brain.wm.data > 0.5
     values, in_view = _sample(aligned, brain.gm.like(tissue))
@@ -70,6 +79,7 @@ def process_pet(pet: Volume, brain: Brain, cerebra: Atlas, reference: Reference,
         reference_mean = np.nan
     measures = {
         "fit": alignment.fit,
+        "mirrored_fit": alignment.mirrored_fit,
         "brain_in_view": _mean(in_view[tissue]),
         "reference_in_view": _mean(in_view[region]),
         "grey_to_white": _grey_to_white(alignment),
@@ -110,6 +120,12 @@ def pons_mask(cerebra: Atlas) -> Volume:
     )
 
 
+def _midplane_mirror(to_template: Warp) -> np.ndarray:
+    """The reflection in the plane that the template calls x = 0."""
+    plane = to_template.linear[0] / np.linalg.norm(to_template.linear[0, :3])
+    return np.eye(4) - 2 * np.outer([*plane[:3], 0], plane)
+
+
 def _reference_region(reference: Reference, brain: Brain, cerebra: Atlas) -> np.ndarray:
     if reference == "pons":
         stem = np.isin(brain.labels.data, _BRAINSTEM)
@@ -134,12 +150,17 @@ def _grey_to_white(alignment: Alignment) -> float:
 
 
 def _problems(measures: dict[str, float], reference: Reference, is_fdg: bool) -> list[str]:
-    fit, brain, region, contrast, suvr = measures.values()
+    fit, mirrored_fit, brain, region, contrast, suvr = measures.values()
     checks = [
         (
             fit >= _LEAST_FIT,
             f"The PET does not match the T1w's anatomy (fit {fit:.2f}, under {_LEAST_FIT}): it is misregistered, "
             "very noisy, or not this brain.",
+        ),
+        (
+            mirrored_fit <= max(fit + _MIRROR_MARGIN, _LEAST_FIT),
+            f"The PET's mirror image fits the T1w better ({mirrored_fit:.2f} against {fit:.2f}): left and right seem "
+            "to be swapped in one of the two headers.",
         ),
         (brain >= _LEAST_IN_VIEW, f"Only {brain:.0%} of the brain is in the PET's field of view."),
         (region >= _LEAST_IN_VIEW, f"Only {region:.0%} of the reference region ({reference}) is in the PET's view."),
