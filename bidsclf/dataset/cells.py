@@ -121,7 +121,7 @@ def _date(cell: Cell) -> date:
     if match := _DAY_AND_MONTH.fullmatch(text):
         day, month = (match[1], match[3]) if match[2] == "." or _day_comes_first(cell) else (match[3], match[1])
         return datetime.strptime(f"{day} {month} {match[4]}", "%d %m %Y" if len(match[4]) == 4 else "%d %m %y").date()
-    words = re.split("[ -]", text)
+    words = re.split("[ -]", text)[:3]
     return datetime.strptime(" ".join(words), "%d %b %Y" if len(words[-1]) == 4 else "%d %b %y").date()
 
 

@@ -42,7 +42,7 @@ class MapSource:
         return self.variant != _NONLINEAR_ONLY
 
     def __str__(self) -> str:
-        smoothing = {0.0: "", None: "smoothed"}.get(self.smoothed_mm, f"smoothed by {self.smoothed_mm} mm")
+        smoothing = {0.0: "", None: "smoothed"}.get(self.smoothed_mm, f"smoothed by {self.smoothed_mm or 0:g} mm")
         return ", ".join(part for part in (self.tool, self.variant, smoothing) if part)
 
 
@@ -102,11 +102,8 @@ def _preference(source: MapSource) -> tuple[object, ...]:
 
 def _maps_under(folder: Path) -> Iterator[tuple[VisitId, ExternalMap]]:
     files: dict[str, list[Path]] = defaultdict(list)
-    for parent, subfolders, names in os.walk(folder):
-        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-        for name in names:
-            if name.endswith((".nii", ".nii.gz", ".xml")):
-                files[name.removesuffix(".gz")].append(Path(parent, name))
+    for path in _files_under(folder):
+        files[path.name.removesuffix(".gz")].append(path)
     paths = sorted((path for same in files.values() for path in same), key=lambda path: Source(str(path)).order)
     maps = [(path, _describe(path, files)) for path in paths]
     if not any(external for _, external in maps) and any(_UNMODULATED.fullmatch(name) for name in files):
@@ -114,6 +111,16 @@ def _maps_under(folder: Path) -> Iterator[tuple[VisitId, ExternalMap]]:
             f"{folder} has only unmodulated maps, which hold no volumes. Write modulated ones (mwp1, mwc1)."
         )
     return ((_visit_of(path, folder), external) for path, external in maps if external)
+
+
+def _files_under(folder: Path) -> Iterator[Path]:
+    """Images and reports. Linked folders are entered once, so that a link to a parent cannot trap the search."""
+    entered = set()
+    for parent, subfolders, names in os.walk(folder, followlinks=True):
+        is_new = (place := Path(parent).resolve()) not in entered
+        entered.add(place)
+        subfolders[:] = sorted(name for name in subfolders if is_new and not name.startswith("."))
+        yield from (Path(parent, name) for name in names if is_new and name.endswith((".nii", ".nii.gz", ".xml")))
 
 
 def _visit_of(path: Path, folder: Path) -> VisitId:

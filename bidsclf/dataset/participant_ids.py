@@ -18,7 +18,7 @@ def participant_id(written: str, known: Collection[str]) -> str:
 
 def is_remark(written: str) -> bool:
     """Whether what stands in the id column marks a comment or a summary row."""
-    return written.startswith("#") or written.casefold() in _SUMMARY_ROWS
+    return written.startswith(("#", "```")) or written.casefold() in _SUMMARY_ROWS
 
 
 def likely_matches(strays: Collection[str], candidates: Collection[str]) -> dict[str, str]:

@@ -46,7 +46,7 @@ class PersonTable:
 
     def refuse_values_without_id(self, positions: list[int]) -> None:
         for cell in self.cells(self.rows_without_id, positions):
-            raise cell.fault("stands in a row that has no participant id. Give the row its id, or delete it.")
+            raise cell.fault("stands in a row that has no id. Give the row its id, or delete it.")
 
     def refuse_near_misses(self, known: Collection[str]) -> None:
         """Stop at ids that are nearly those of people who have no row here: their values would be lost."""

@@ -73,7 +73,7 @@ def reliability(probabilities: np.ndarray, labels: np.ndarray) -> list[dict[str,
     for members in np.array_split(np.argsort(probabilities), np.clip(len(labels) // 10, 2, 10)):
         size, share, z = len(members), labels[members].mean(), 1.959964
         middle, reach = share + z**2 / (2 * size), z * np.sqrt(share * (1 - share) / size + (z / (2 * size)) ** 2)
-        low, high = np.array([middle - reach, middle + reach]) / (1 + z**2 / size)
+        low, high = np.clip(np.array([middle - reach, middle + reach]) / (1 + z**2 / size), 0, 1)
         rows.append(
             {
                 "people": size,

@@ -7,7 +7,8 @@ import pandas as pd
 from bidsclf.learning.predictions import Predictions
 from bidsclf.learning.scores import FALSE_POSITIVE_RATES, roc_curve
 from bidsclf.reports.blocks import Figure
-from bidsclf.reports.figures import BLUE, GREY, figure_block, new_figure
+from bidsclf.reports.colours import BLUE, GREY
+from bidsclf.reports.figures import figure_block, new_figure
 
 
 def calibration_figure(predictions: Predictions, bins: Sequence[Mapping[str, float]], prevalence: float) -> Figure:

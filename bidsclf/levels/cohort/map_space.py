@@ -11,7 +11,6 @@ import numpy as np
 from bidsclf.dataset.atlases import atlas_digest
 from bidsclf.dataset.images import read_image, read_labels, write_image
 from bidsclf.dataset.records import file_digest
-from bidsclf.errors import DataError
 from bidsclf.formats import FORMAT_VERSION
 from bidsclf.imaging.atlas_transfer import carry_atlas
 from bidsclf.imaging.filters import smooth_mm
@@ -40,8 +39,5 @@ def atlas_on_maps(atlas: Atlas, maps: Sequence[Path], smoothed_mm: float | None,
 
 
 def _mean_map(paths: Sequence[Path]) -> Volume:
-    mean = read_image(paths[0])
-    mean = mean.like(sum((read_image(path).data for path in paths[1:]), mean.data) / len(paths))
-    if not mean.data.max() > 0:
-        raise DataError(f"{paths[0]} and the other maps hold no grey matter. Check how they were made.")
-    return mean
+    first = read_image(paths[0])
+    return first.like(sum((read_image(path).data for path in paths[1:]), first.data) / len(paths))

@@ -93,9 +93,10 @@ def code_columns(
 
 
 def _categories(readings: Sequence[Reading]) -> tuple[str, ...]:
-    """None for a column of numbers, which is one where most cells are numbers."""
+    """None for a column of numbers, which is one where most cells, or most different values, are numbers."""
     texts = [reading for reading in readings if isinstance(reading.value, str)]
-    if 2 * len(texts) <= len(readings):
+    different = {reading.value for reading in readings}
+    if 2 * len(texts) <= len(readings) or 2 * len({reading.value for reading in texts}) < len(different):
         return ()
     spellings = sorted({_category(reading.value) for reading in readings}, reverse=True)
     categories = {spelling.casefold(): spelling for spelling in spellings}
