@@ -13,7 +13,9 @@ from bidsclf.errors import BidsclfError, DataError
 # ADNI's images that were smoothed to one resolution across scanners, as Clinica names them.
 _UNIFORM_RESOLUTION = "coregiso"
 _UNCORRECTED_LABEL = re.compile(r"^(nac|noac|nonac)|nac$|uncorr", re.IGNORECASE)
-_UNCORRECTED_METHOD = re.compile(r"\s*(no|none|false|nac|off|uncorrected|not?[ -].*)\s*", re.IGNORECASE)
+_UNCORRECTED_METHOD = re.compile(
+    r"\s*(no|none|false|nac|off|uncorr.*|not? .*(correct|applied|perform).*)\s*", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -91,8 +93,9 @@ def _read_scan(image: Image, images: list[Image]) -> PetScan:
     raw = [other for other in images if other.dataset.name == RAW and other.source == image.source and other != image]
     metadata = {key: value for version in (*raw, image) for key, value in version.metadata().items()}
     named, stated = _named_tracer(image), str(metadata.get("TracerName") or "n/a")
-    described = None if stated.casefold() in ("n/a", "unknown") else tracer_name(stated)
-    if named and described not in (None, named) and known_tracer(stated):
+    described = None if stated.casefold() in ("n/a", "unknown") else tracer_name(stated) or None
+    # Two spellings of a tracer that we do not know may differ, but a known one has a single name.
+    if named and described not in (None, named) and (known_tracer(stated) or known_tracer(named)):
         raise DataError(
             f"{image.path} is {named} by its name and {stated} by its sidecar's TracerName. Correct the wrong one."
         )
@@ -125,9 +128,10 @@ def _all_left_out(images: list[Image], scans: list[PetScan], tracer: str) -> lis
 
 
 def _is_ambiguous(scans: list[PetScan]) -> bool:
-    """Runs of one acquisition follow the rule for runs. Any other difference is for the user to settle."""
+    """Runs of one acquisition and tracer follow the rule for runs. Any other difference is for the user to settle."""
     kinds = {re.sub(r"_run-\d+", "", scan.source.stem) for scan in scans}
-    return len(kinds) > 1 or len({scan.source for scan in scans}) < len(scans)
+    are_runs = len(kinds) == 1 and len({scan.source for scan in scans}) == len(scans) and scans[0].tracer
+    return len(scans) > 1 and not are_runs
 
 
 def _list_candidates(scans: list[PetScan], tracer: str) -> str:

@@ -1,0 +1,72 @@
+"""What the simulated study's participant run left."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+import pytest
+
+from bidsclf.dataset.atomic import write_json
+from bidsclf.dataset.processed import read_processed
+from bidsclf.errors import DataError
+from bidsclf.templates.bundled import load_cerebra
+
+MNI = "MNI152NLin2009cSym"
+
+
+@pytest.fixture(scope="module")
+def visit(study):
+    return next(visit for visit in read_processed(study.out).values() if visit.pet)
+
+
+def millilitres(image):
+    return image.get_fdata().sum() * abs(np.linalg.det(image.affine)) / 1000
+
+
+def test_the_files_agree_with_the_scan_and_with_each_other(study, visit):
+    stem = f"{visit.participant_id}/{visit.session_id}/anat/{visit.t1w.names.source.stem}"
+    raw = nib.load(study.bids / f"{stem}_T1w.nii.gz")
+    native = ["desc-preproc_T1w", "desc-brain_mask", "atlas-CerebrA_dseg"]
+    native += [f"label-{tissue}_probseg" for tissue in ("GM", "WM", "CSF")]
+    *_, labels, gm, wm, csf = images = [nib.load(study.out / f"{stem}_{name}.nii.gz") for name in native]
+    for name, image in zip(native, images, strict=True):
+        assert image.shape == raw.shape and np.allclose(image.affine, raw.affine, atol=1e-4)
+        assert json.loads((study.out / f"{stem}_{name}.json").read_text())["Sources"]
+    assert 0.99 < sum(image.get_fdata() for image in (gm, wm, csf)).max() <= 1
+    modulated = nib.load(study.out / f"{stem}_space-{MNI}_label-GM_desc-modulated_probseg.nii.gz")
+    assert [millilitres(gm), millilitres(modulated)] == pytest.approx([visit.t1w.quality["gm_ml"]] * 2, rel=0.005)
+    table = pd.read_csv(study.out / f"{stem}_atlas-CerebrA_morph.tsv", sep="\t", index_col="index")
+    hippocampus = gm.get_fdata()[labels.get_fdata() == 48].sum() * abs(np.linalg.det(gm.affine))
+    assert table.loc[48].tolist() == ["Right hippocampus", pytest.approx(hippocampus, rel=0.002)]
+    np.testing.assert_array_equal(visit.t1w.regional(load_cerebra()), table.gm_volume_mm3)
+
+
+def test_pet_and_grey_matter_share_the_template_grid(visit):
+    suvr, gm = nib.load(visit.pet.names.suvr), nib.load(visit.t1w.names.modulated_gm)
+    assert suvr.shape == gm.shape and np.allclose(suvr.affine, gm.affine)
+    assert suvr.get_fdata()[gm.get_fdata() > 0.5].mean() == pytest.approx(visit.pet.quality["grey_suvr"], rel=0.05)
+
+
+def test_the_validator_finds_no_error(study):
+    validator = shutil.which("bids-validator-deno") or pytest.skip("bids-validator-deno is not installed")
+    report = subprocess.run([validator, study.out, "--format", "json"], capture_output=True, check=False)
+    assert [issue for issue in json.loads(report.stdout)["issues"]["issues"] if issue["severity"] == "error"] == []
+
+
+def test_a_finished_run_loads_no_numerics(study_copy):
+    script = "import sys; from bidsclf.cli import main; print(main(sys.argv[1:]), *sys.modules)"
+    command = [sys.executable, "-c", script, *study_copy.arguments("participant")]
+    code, *modules = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    assert code == "0"
+    assert not {"bidsclf.imaging.anatomy", "pandas", "matplotlib", "numba"} & set(modules)
+
+
+def test_a_newer_format_is_refused(study_copy):
+    (scan, *_) = (visit.t1w for visit in read_processed(study_copy.out).values() if visit.t1w)
+    write_json(scan.names.quality, scan.quality | {"FormatVersion": 2})
+    with pytest.raises(DataError, match="Upgrade"):
+        read_processed(study_copy.out)
