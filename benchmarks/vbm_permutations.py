@@ -23,6 +23,7 @@ def main():
     parser.add_argument("--voxels", type=int, default=650_000)
     parser.add_argument("--people", type=int, default=333)
     parser.add_argument("--permutations", type=int, default=1000)
+    parser.add_argument("--peer-permutations", type=int, default=100, help="its time is scaled up from these")
     options = parser.parse_args()
 
     generator = np.random.default_rng(0)
@@ -35,13 +36,18 @@ def main():
     ours(values[:1000], labels, covariates, 10)  # loads the compiled kernels
     with cpu_seconds(times, "bidsclf"):
         t, maxima = ours(values, labels, covariates, options.permutations)
-    by_person = np.ascontiguousarray(values.T)
+    # All float32 is the peer's best case: mixed types make it convert the whole matrix at every permutation.
+    inputs = [np.ascontiguousarray(each, np.float32) for each in (labels[:, None], values.T, covariates)]
+    with cpu_seconds(times, "set-up"):
+        permuted_ols(*inputs, n_perm=0)
     with cpu_seconds(times, "nilearn"):
-        peer = permuted_ols(1.0 * labels[:, None], by_person, covariates, n_perm=options.permutations, random_state=0)
+        peer = permuted_ols(*inputs, n_perm=options.peer_permutations, random_state=0)
+    set_up = times.pop("set-up")
+    times["nilearn"] = set_up + (times["nilearn"] - set_up) * options.permutations / options.peer_permutations
 
-    print(f"{'':10}{'CPU s':>8}{'ratio':>8}{'5% threshold':>14}")
+    print(f"{'':10}{'CPU s':>8}{'ratio':>8}{'median null |t|':>17}")
     for (name, seconds), null in zip(times.items(), (maxima, peer["h0_max_t"]), strict=True):
-        print(f"{name:10}{seconds:8.1f}{seconds / times['bidsclf']:8.1f}{np.quantile(null, 0.95):14.2f}")
+        print(f"{name:10}{seconds:8.1f}{seconds / times['bidsclf']:8.1f}{np.median(null):17.2f}")
     print(f"Largest difference between the t maps: {np.abs(t - peer['t'][0]).max():.1e}")
 
 

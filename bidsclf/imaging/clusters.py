@@ -46,7 +46,8 @@ def talairach(mni: np.ndarray) -> np.ndarray:
 
 
 def nearest_regions(atlas: Atlas, grid: Grid) -> np.ndarray:
-    """The region at each voxel of `grid`, or else the nearest within 5 mm: smoothing spreads grey matter that far."""
+    """The grey region at each voxel of `grid`, or else the nearest within 5 mm, which is how far smoothing spreads."""
     labels = resample(atlas.labels, grid, nearest=True).data
-    distance, nearest = ndimage.distance_transform_edt(labels == 0, grid.spacing, return_indices=True)
+    is_grey = np.isin(labels, [region.index for region in atlas.regions if region.is_grey])
+    distance, nearest = ndimage.distance_transform_edt(~is_grey, grid.spacing, return_indices=True)
     return np.where(distance <= _NEAREST_REGION_MM, labels[tuple(nearest)], 0)

@@ -108,12 +108,12 @@ def critical_t(null_maxima: np.ndarray, alpha: float) -> float:
 def _least_variance_left(design: Design) -> float:
     """A floor on the share of a shuffled residual that the covariates fail to explain.
 
-    It allows for a one-in-a-billion chance fit on top of an outlier landing on the person of highest leverage.
+    It allows for a chance fit of one in 100,000, on top of an outlier landing on the person of highest leverage.
     """
     covariates = design.nuisance[1:]
     if not len(covariates):
         return 1.0
-    chance_fit = betainccinv(len(covariates) / 2, (design.dof + 1) / 2, 1e-9)
+    chance_fit = betainccinv(len(covariates) / 2, (design.dof + 1) / 2, 1e-5)
     leverage = (design.nuisance**2).sum(axis=0).max()
     return float(np.clip((1 - chance_fit) * (1 - leverage), 0, 0.5))
 

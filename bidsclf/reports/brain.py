@@ -13,7 +13,8 @@ from matplotlib.figure import Figure as Canvas
 from bidsclf.imaging.regions import Atlas
 from bidsclf.imaging.resample import resample
 from bidsclf.imaging.volume import Grid, Volume
-from bidsclf.reports.figures import GREY, INK, NEGATIVE_COLOUR, ORANGE, POSITIVE_COLOUR, SKY, new_figure
+from bidsclf.reports.colours import GREY, INK, NEGATIVE_COLOUR, ORANGE, POSITIVE_COLOUR, SKY
+from bidsclf.reports.figures import new_figure
 from bidsclf.templates.bundled import load_template
 
 BRAIN_BOX = Grid((153, 187, 155), np.array([[1.0, 0, 0, -76], [0, 1, 0, -110], [0, 0, 1, -72], [0, 0, 0, 1]]))
@@ -62,7 +63,7 @@ def draw_glass_brain(volume: Volume, label: str) -> Canvas:
 
     canvas, (axes,) = new_figure(1.9)
     canvas.set_layout_engine("none")
-    axes.set_position((0, 0, 0.9, 1))
+    axes.set_position((0, 0, 0.87, 1))
     limits = _limits(volume.data, is_signed=True)
     image = Nifti1Image(volume.data.astype(np.float32), volume.affine)
     view: dict[str, Any] = {"display_mode": "lyrz", "plot_abs": False, "colorbar": False, "threshold": 1e-12}
@@ -101,9 +102,9 @@ def _draw_mosaic(overlay: np.ndarray, levels: list[int], label: str, is_signed: 
 
     values, limits, scale = tiled(overlay), _limits(overlay, is_signed), colour_scale(is_signed)
     picture = np.where((values != 0)[..., None], scale(limits(values))[..., :3], tiled(backdrop(BRAIN_BOX))[..., None])
-    canvas, (axes,) = new_figure(3.3)
+    canvas, (axes,) = new_figure(3.15)
     canvas.set_layout_engine("none")
-    axes.set_position((0, 0, 0.9, 1))
+    axes.set_position((0, 0, 0.87, 1))
     axes.imshow((255 * picture.clip(0, 1)).astype(np.uint8), interpolation="none")
     axes.set_axis_off()
     width, height = BRAIN_BOX.shape[:2]
@@ -117,5 +118,5 @@ def _draw_mosaic(overlay: np.ndarray, levels: list[int], label: str, is_signed: 
 
 
 def _add_colour_bar(canvas: Canvas, limits: Normalize, scale: Colormap, label: str) -> None:
-    bar = canvas.colorbar(ScalarMappable(limits, scale), cax=canvas.add_axes((0.905, 0.15, 0.013, 0.7)), label=label)
+    bar = canvas.colorbar(ScalarMappable(limits, scale), cax=canvas.add_axes((0.88, 0.15, 0.013, 0.7)), label=label)
     bar.outline.set_visible(False)

@@ -58,7 +58,8 @@ def cluster_table(rows: pd.DataFrame, statistic: str, caption: str, name: str) -
     shown |= {"At the peak": largest["peak_region"], "Regions covered": largest["regions"]}
     if len(rows) > _MOST_SHOWN:
         caption += f" These are the {_MOST_SHOWN} largest of {len(rows)}; the file has them all."
-    caption += " Coordinates are the peak's, in millimetres; the Talairach ones are an approximate conversion."
+    if len(rows):
+        caption += " Coordinates are the peak's, in millimetres; the Talairach ones are an approximate conversion."
     return Table("Clusters", caption, pd.DataFrame(shown), name, rows)
 
 

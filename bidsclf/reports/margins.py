@@ -7,7 +7,10 @@ import pandas as pd
 from scipy.stats import spearmanr
 
 from bidsclf.reports.blocks import Block, Table, Text
-from bidsclf.reports.figures import GREY, NEGATIVE_COLOUR, POSITIVE_COLOUR, figure_block, new_figure
+from bidsclf.reports.colours import GREY, NEGATIVE_COLOUR, POSITIVE_COLOUR
+from bidsclf.reports.figures import figure_block, new_figure
+from bidsclf.reports.page import MISSING
+from bidsclf.reports.wording import p_text
 
 _FEWEST_FOR_RHO = 4
 
@@ -36,19 +39,27 @@ def mmse_blocks(people: pd.DataFrame, groups: tuple[str, str], models: Sequence[
         scores, margins = (people["mmse"] + jitter)[members], people[models[0]][members]
         axes.scatter(scores, margins, s=14, color=colour, marker=marker, alpha=0.7, linewidths=0, label=group)
     axes.axhline(0, color=GREY, linewidth=0.8)
-    title = f"Spearman's rho {overall['rho']:.2f} (p = {overall['p']:.2g}, n = {overall['n']})"
+    title = f"Spearman's rho in {overall['n']} people: {_with_p(overall['rho'], overall['p'])}"
     axes.set(xlabel="MMSE", ylabel=f"Margin of {models[0]}", title=title)
-    axes.legend()
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     plotted = people[["participant_id", "label", "mmse", models[0]]]
     caption = (
         "One mark for each person, moved sideways a little so that equal scores do not hide each other. A negative rho "
         "means that brains which look more diseased go with worse cognition."
     )
-    note = "Over both groups, rho partly restates that they differ; the rows within a group do not."
+    note = "Over both groups, rho partly restates that they differ; within a group it does not."
+    shown = [
+        {"Model": model} | {f"In {row.people}": _with_p(row.rho, row.p) for row in rows.itertuples()}
+        for model, rows in correlations.groupby("model", sort=False)
+    ]
     return [
         figure_block(canvas, "Margin against MMSE", caption, f"{name}_mmse", plotted),
-        Table("Spearman's rho of margin and MMSE", note, correlations, f"{name}_spearman"),
+        Table("Spearman's rho of margin and MMSE", note, shown, f"{name}_spearman", correlations),
     ]
+
+
+def _with_p(rho: float, p: float) -> str:
+    return MISSING if np.isnan(rho) else f"{rho:.2f} ({p_text(p)})"
 
 
 def _correlation(margins: pd.Series, mmse: pd.Series) -> dict[str, float]:

@@ -6,12 +6,14 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from matplotlib.ticker import EngFormatter
 
 from bidsclf.imaging.volume import Volume
 from bidsclf.reports.blocks import Block, Figure, Table
 from bidsclf.reports.brain import draw_slices
 from bidsclf.reports.cluster_table import Anatomy, cluster_rows, cluster_table
-from bidsclf.reports.figures import GREY, figure_block, line_styles, new_figure, plain_ticks
+from bidsclf.reports.colours import GREY
+from bidsclf.reports.figures import figure_block, line_styles, new_figure, plain_ticks
 from bidsclf.reports.map_viewer import Layer
 
 _PATTERN_SHARE_SHOWN = 0.1
@@ -39,7 +41,7 @@ class ModelMaps:
 
 
 def curves_figure(curves: Mapping[str, pd.DataFrame], kept: int, name: str) -> Figure:
-    """A panel for each tested contrast. Each table has `voxel_set`, `n_voxels`, `auc` and `sd`; the last is saved."""
+    """A panel for each tested contrast. Each table has `voxel_set`, `n_voxels`, `auc` and `sd`."""
     canvas, panels = new_figure(3.0, columns=len(curves), sharey=True)
     for axes, (contrast, curve) in zip(panels, curves.items(), strict=True):
         styles = line_styles(curve["voxel_set"].unique())
@@ -51,6 +53,7 @@ def curves_figure(curves: Mapping[str, pd.DataFrame], kept: int, name: str) -> F
         axes.set(xscale="log", xlabel="Voxels kept", title=contrast)
         axes.grid(axis="y")
         plain_ticks(axes.xaxis)
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     panels[0].set_ylabel("AUC")
     panels[0].legend()
     caption = (
