@@ -15,6 +15,7 @@ from bidsclf.errors import DataError, MissingInputError
 from bidsclf.formats import FORMAT_VERSION, check_format_version
 from bidsclf.imaging.regions import Atlas, Region
 from bidsclf.imaging.volume import Volume
+from bidsclf.settings.tables import IMAGE_MODALITIES
 
 MAX_ARRAY_BYTES = 1_000_000_000
 _DESCRIPTION, _ARRAYS = "model.json", "arrays.npz"
@@ -50,12 +51,14 @@ class Recipe(_Record):
     tiv_corrected: bool
     include_cerebellum: bool
     label_column: str
-    horizon: float
+    horizon: Annotated[float, Field(gt=0)]
 
     @model_validator(mode="after")
     def _describes_each_modality(self) -> Self:
         if not self.modalities or sorted(self.modalities) != sorted([*self.columns, *self.preprocessing]):
             raise ValueError("each modality needs its columns or its preprocessing")
+        if not set(self.preprocessing) <= set(IMAGE_MODALITIES):
+            raise ValueError("only mri and pet come from images")
         return self
 
 
@@ -73,7 +76,7 @@ class Description(_Record):
     bidsclf_version: str
     name: str
     kind: Literal["regional", "voxel"]
-    contrast: str
+    contrast: Annotated[str, Field(pattern=r"^[^:]+:[^:]+$")]
     groups: tuple[str, str]
     recipe: Recipe
     features: dict[str, tuple[str, ...]]

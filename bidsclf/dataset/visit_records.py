@@ -4,6 +4,7 @@ Cells are interpreted only when they are asked for, so a fault in a column that 
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -125,9 +126,20 @@ class VisitRecords:
     def read(self, column: Column, visit: Visit) -> Reading | None:
         """The visit's own value, or else the person's, or else that at baseline. Equal sources must agree."""
         for cells, own, at_baseline in self._sources(column, visit):
+            if column.role and column.role.blank_codes:
+                cells = [cell for cell in cells if cell.text not in column.role.blank_codes]
             if cells:
                 return Reading(*_agreed(column, cells), own, at_baseline)
         return None
+
+    def is_ever_readable(self, column: Column) -> bool:
+        """False for a column that is of another kind throughout, such as ages given as ranges."""
+        for table, own, baseline in _holding(column, self.tables.all):
+            for cell in table.cells(table.table.rows, own + baseline):
+                with suppress(DataError):
+                    column.parse(cell)
+                    return True
+        return False
 
     def own_cells(self, column: Column, visit: Visit) -> list[Cell]:
         return _cells(self._holders(column, visit.participant_id), visit.participant_id, visit.key) if visit.key else []

@@ -10,6 +10,7 @@ from bidsclf.dataset.cells import Cell, as_day, as_number, number_in
 
 Value = float | str
 CN, MCI, AD, CONVERTER, NON_CONVERTER = "CN", "MCI", "AD", "MCIc", "MCInc"
+_ADNI_BLANKS = frozenset({"-1", "-4", "-1.0", "-4.0"})
 TIV_RANGE_ML = (300, 4000)
 
 
@@ -35,7 +36,11 @@ _DIAGNOSES = _meanings(
     MCInc="mcinc smci ncmci",
 )
 _SUBGROUPS = {"SMC": CN, "EMCI": MCI, "LMCI": MCI, "aMCI": MCI, CONVERTER: MCI, NON_CONVERTER: MCI}
-_SEXES = _meanings(M="m male man", F="f female woman w", other="o other d diverse x nonbinary u unknown")
+_SEXES = _meanings(
+    M="m male man",
+    F="f female woman w",
+    other="o other d diverse x nonbinary u unknown intersex undisclosed notreported prefernottosay",
+)
 _CONVERSIONS = _meanings(
     MCIc="1 yes y true converter converted progressive progressor mcic pmci cmci",
     MCInc="0 no n false nonconverter notconverted stable mcinc smci ncmci",
@@ -76,7 +81,7 @@ def _as_diagnosis(cell: Cell) -> str:
 
 def _as_sex(cell: Cell) -> Value:
     """M, F or other. A numeric code stays a number: which sex it means does not matter to a covariate."""
-    sex = _SEXES.get(squeezed(cell.text), None) or number_in(cell)
+    sex = _SEXES.get(squeezed(cell.text)) or number_in(cell)
     if sex is None:
         raise cell.fault("is not a known sex. Write M, F, other or n/a.")
     return sex
@@ -132,6 +137,8 @@ class Role:
     """Whether it never changes, so that all of a person's rows speak for every visit."""
     carried: bool = False
     """Whether the baseline visit's value stands in at a visit that has none."""
+    blank_codes: frozenset[str] = frozenset()
+    """What stands for a missing value in it, beside the usual words."""
 
     @cached_property
     def baseline_names(self) -> tuple[str, ...]:
@@ -150,9 +157,17 @@ def _marker(name: str, listed: str) -> Role:
 
 
 DIAGNOSIS = Role("diagnosis", _as_diagnosis, _names("diagnosis dx dx1"), _names("researchgroup group"))
-AGE = Role("age", _between(0, 130, "an age in years"), _names("age ageatscan ageatvisit ageyears"), carried=True)
+AGE = Role(
+    "age",
+    _between(0, 130, "an age in years"),
+    _names("age ageatscan ageatvisit ageyears"),
+    carried=True,
+    blank_codes=_ADNI_BLANKS,
+)
 SEX = Role("sex", _as_sex, _names("sex ptgender gender"), lifelong=True)
-MMSE = Role("mmse", _between(0, 30, "an MMSE score"), _names("mmse mms mmscore mmsetotal mmsescore"))
+MMSE = Role(
+    "mmse", _between(0, 30, "an MMSE score"), _names("mmse mms mmscore mmsetotal mmsescore"), blank_codes=_ADNI_BLANKS
+)
 APOE = Role("apoe", _as_apoe, _names("apoe4 apoee4"), _names("apoe apoegenotype"), lifelong=True)
 SITE = Role("site", _as_site, _names("site siteid centre center"), carried=True)
 ABETA42 = _marker("abeta42", "abeta42 abeta ab42 abeta142 ab142 aβ42 aβ142 amyloid42 amyloidbeta42 amyloidbeta")

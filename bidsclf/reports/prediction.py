@@ -38,6 +38,7 @@ class ModelCard:
 
 @dataclass(frozen=True)
 class ExternalTest:
+    groups: tuple[str, str]
     scores: Sequence[Row]
     predictions: Predictions
     reliability: Sequence[Row]
@@ -87,7 +88,7 @@ def _external(card: ModelCard, test: ExternalTest) -> list[Block]:
         for row in test.scores
     ]
     caption = (
-        f"On the {positives} {card.groups[0]} and {negatives} {card.groups[1]} whose labels are known, with 95% "
+        f"On the {positives} {test.groups[0]} and {negatives} {test.groups[1]} whose labels are known, with 95% "
         "intervals. The Brier score is the mean squared error of the probabilities: 0 is perfect, and saying 50% for "
         "everyone gives 0.25. The numbers are in scores.tsv."
     )

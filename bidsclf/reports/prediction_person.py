@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import exp, isnan
+from math import ceil, exp, floor, isnan, log2
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -76,8 +76,8 @@ def _result(card: ModelCard, person: PersonScore) -> list[Block]:
 
 def _position(card: ModelCard, margin: float) -> list[Block]:
     groups = [
-        (f"{name} ({people})", NormalDist(mean, sd), colour)
-        for name, (people, mean, sd), colour in zip(card.groups, card.margins, _COLOURS, strict=True)
+        (name, NormalDist(mean, sd), colour)
+        for name, (_, mean, sd), colour in zip(card.groups, card.margins, _COLOURS, strict=True)
         if mean is not None and sd
     ]
     if not groups:
@@ -96,7 +96,8 @@ def _position(card: ModelCard, margin: float) -> list[Block]:
         }
         for name, normal, colour in groups
     ]
-    ticks = [(step / 4, low + width * step / 4) for step in range(5)]
+    step = 2.0 ** ceil(log2(width / 10))
+    ticks = [((n * step - low) / width, n * step) for n in range(ceil(low / step), floor((low + width) / step) + 1)]
     return [Html(render_template("position.html", curves=curves, person=(margin - low) / width, ticks=ticks))]
 
 
@@ -106,7 +107,7 @@ def _drivers(card: ModelCard, contributions: Mapping[tuple[str, str], float]) ->
         by_modality[modality] += value
     largest = sorted(contributions.items(), key=lambda item: -abs(item[1]))[:_BARS]
     charts = {
-        "By modality": list(by_modality.items()),
+        "By modality": [(modality, value) for modality, value in by_modality.items() if value],
         "The regions and features that counted most": [(f"{name} ({of})", value) for (of, name), value in largest],
     }
     return [

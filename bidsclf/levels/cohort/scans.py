@@ -27,6 +27,7 @@ from bidsclf.settings import Settings
 from bidsclf.templates.bundled import SPACE
 
 MRI, PET = "mri", "pet"
+NOT_SELECTED = "not in --participant-label"
 OUR_MAPS = MapSource("bidsclf", SPACE)
 
 
@@ -98,9 +99,7 @@ def person_left_out(person: str, settings: Settings) -> str | None:
     label = person.removeprefix("sub-")
     if label in settings.exclude_participant:
         return "left out by --exclude-participant"
-    return (
-        "not in --participant-label" if settings.participant_label and label not in settings.participant_label else None
-    )
+    return NOT_SELECTED if settings.participant_label and label not in settings.participant_label else None
 
 
 def is_selected_session(session_id: str | None, settings: Settings) -> bool:

@@ -7,6 +7,7 @@ from bidsclf.dataset.diagnoses import diagnoses, label_column
 from bidsclf.dataset.models import Recipe
 from bidsclf.dataset.person_tables import shortened
 from bidsclf.dataset.study_tables import StudyTables
+from bidsclf.dataset.t1w_scans import OWN_SEGMENTATION
 from bidsclf.dataset.timeline import visits_of
 from bidsclf.dataset.visit_records import Visit, VisitRecords
 from bidsclf.dataset.vocabulary import DIAGNOSIS
@@ -52,6 +53,7 @@ class Sources:
         self.head_sizes = HeadSizes(self.records, scans, corrected, fixed=recipe is not None)
         self.candidates = self._candidates(timelines, {v: self.head_sizes.admitted(one) for v, one in scans.items()})
         self.notes = [*tables.strays(), *self._unmatched_sessions(scans)]
+        self._check_derivatives()
 
     def having(self, modality: str) -> list[Candidate]:
         everyones = (candidate for candidates in self.candidates.values() for candidate in candidates)
@@ -88,6 +90,21 @@ class Sources:
                         f"--{option.replace('_', '-')}: {bids_dir} has no sub-{label}."
                         f"{nearest(f'sub-{label}', self.people)}"
                     )
+
+    def _check_derivatives(self) -> None:
+        """One settings file may serve both levels, so fMRIPrep's folder beside our own results is no mistake."""
+        if self.settings.derivatives and not self.scans:
+            raise MissingInputError(
+                f"--derivatives: {', '.join(self.settings.derivatives)} holds no modulated grey-matter map of these "
+                "people (CAT12's mwp1*, SPM's mwc1*, Clinica's *_modulated-on_probability). fMRIPrep's and PETPrep's "
+                "output goes through the participant level first."
+            )
+        theirs = (
+            one.external or (one.t1w and one.t1w.preprocessing.get("segmentation") != OWN_SEGMENTATION)
+            for one in self.scans.values()
+        )
+        if self.settings.derivatives and not any(theirs):
+            self.notes.append("--derivatives holds no CAT12, SPM or CAPS map, so the output folder's maps are used.")
 
     def _refuse_missing_labels(self) -> None:
         name = self.settings.label_column

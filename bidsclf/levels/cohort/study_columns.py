@@ -9,7 +9,7 @@ from bidsclf.dataset.columns import Column
 from bidsclf.dataset.models import ColumnCoding, Recipe
 from bidsclf.dataset.person_tables import shortened
 from bidsclf.dataset.vocabulary import AGE, CONVERSION, CSF_MARKERS, MMSE, SEX, SITE, TIV, Role, Value
-from bidsclf.errors import DataError, MissingInputError
+from bidsclf.errors import DataError, MissingInputError, UsageError
 from bidsclf.levels.cohort.scans import MRI, PET
 from bidsclf.levels.cohort.sources import Sources
 from bidsclf.levels.cohort.table_features import CodedColumns, LabelGuard, code_columns, read_column
@@ -36,7 +36,10 @@ class StudyColumns:
             wanted = settings.modality_columns or dict.fromkeys(BUILT_IN_MODALITIES, ())
             self.modalities = tuple(name for name, columns in wanted.items() if self._add_modality(name, columns))
             self._refuse_no_modality()
-            names = [name for name in settings.covariates if name.casefold() != TIV.name or not sources.having(MRI)]
+            from_scans = MRI in self.modalities and MRI not in self.tables
+            if settings.modality and not from_scans and {"vbm", "rfe"} & set(settings.analysis):
+                raise UsageError("The analyses vbm and rfe use the grey-matter maps. Add mri to --modality.")
+            names = [name for name in settings.covariates if name.casefold() != TIV.name or not from_scans]
             self.tiv_is_covariate = len(names) < len(settings.covariates)
             self.covariates = self._coded(names, "--covariates")
 
@@ -73,14 +76,17 @@ class StudyColumns:
         return np.array(self._values(MMSE, required), dtype=float)
 
     def _values(self, role: Role, required: bool = True) -> list[Value | None]:
-        """A column that only describes the cohort, and so is not `required`, cannot stop the study."""
+        """A column that only describes the cohort, and so is not `required`, cannot stop the study.
+
+        Nor can one that was found by its usual name and holds something else throughout.
+        """
         visits, column = self._sources.visits, self._records.role(role)
         if role in (AGE, SEX) and self._guard.is_label(column):
             return [None] * len(visits)
         try:
             return [reading.value if reading else None for reading in read_column(self._records, column, visits)]
         except DataError as fault:
-            if required:
+            if required and (column.given_name or self._records.is_ever_readable(column)):
                 raise
             self.notes.append(f"The {role.name} column is not used. {fault}")
             return [None] * len(visits)
@@ -121,7 +127,7 @@ class StudyColumns:
     def _refuse_no_modality(self) -> None:
         if not self.modalities:
             raise MissingInputError(
-                f"There is nothing to classify. {self.notes[0]} To classify by table columns, use --modality "
+                f"There is nothing to classify. {' '.join(self.notes)} To classify by table columns, use --modality "
                 f"NAME=COLUMN,... {self._records.what_is_there()}"
             )
 

@@ -27,7 +27,9 @@ def run(bids_dir: Path, output_dir: Path, settings: Settings) -> int:
         return exit_code
 
     data = StudyData(bids_dir, output_dir, settings, model)
-    cohort = data.cohort(model.description.contrast, maps=model.description.kind == "voxel")
+    # One contrast names the labels to test against, as MCIc:MCInc does for a model of AD:CN.
+    contrast = settings.contrast[0] if len(settings.contrast) == 1 else model.description.contrast
+    cohort = data.cohort(contrast, maps=model.description.kind == "voxel")
     if not len(cohort):
         raise DataError(
             f"Nobody can be scored by this model, which uses {', '.join(data.modalities)}. "

@@ -46,6 +46,9 @@ def process_scans(bids_dir: Path, output_dir: Path, settings: Settings, model: S
     """Run the participant level, which skips finished scans, if the model needs it. Gives its exit code."""
     preprocessing = model.description.recipe.preprocessing
     ours = [name for name in preprocessing if name == PET or ON_MAPS not in model.atlases]
+    if ON_MAPS in model.atlases and MRI in preprocessing and not settings.derivatives:
+        tool = preprocessing[MRI].get("tool")
+        raise UsageError(f"The model's maps come from {tool}. Give that tool's output with --derivatives.")
     if not ours:
         return 0
     # Results made with other settings are refused here, before the participant level would replace them.

@@ -58,22 +58,26 @@ def assess(model: SavedModel, data: StudyData, cohort: Cohort, settings: Setting
     if not len(cohort):
         raise DataError(f"Nobody can be scored by this model. {cohort.commonest_reasons}")
 
-    worries = [*_trained_on(cohort, settings.model, output_dir), *unlike_columns(blocks, norms), *data.notes]
+    worries = [
+        *_trained_on(cohort, description.contrast, settings.model, output_dir),
+        *unlike_columns(blocks, norms),
+        *data.notes,
+    ]
     if flagged := sum(map(bool, flags)):
         worries.append(f"{flagged} of {len(cohort)} people are flagged as unlike the training data.")
     probabilities = Calibration(*description.calibration).probabilities(scored.margins, settings.prevalence)
     return Prediction(description, cohort, settings.prevalence, scored, probabilities, norms, values, flags, worries)
 
 
-def _trained_on(cohort: Cohort, model_path: Path, output_dir: Path) -> Iterator[str]:
+def _trained_on(cohort: Cohort, contrast: str, model_path: Path, output_dir: Path) -> Iterator[str]:
     """A model names nobody, but the study beside it does, and in the same output folder an id is the same person."""
     studies = [path for path in model_path.resolve().parents if path.parent == output_dir.resolve() / "group"]
     if studies and StudyNames(studies[0]).predictions.is_file():
         with StudyNames(studies[0]).predictions.open(encoding="utf-8", errors="replace", newline="") as file:
             rows = csv.DictReader(file, delimiter="\t")
-            trained = {row.get("participant_id") for row in rows if row.get("contrast") == cohort.contrast}
+            trained = {row.get("participant_id") for row in rows if row.get("contrast") == contrast}
         if seen := len(trained.intersection(cohort.participant_ids)):
             yield (
-                f"{seen} of these {len(cohort)} people trained this model, so their probabilities and any scores here "
-                "are too optimistic and are no external test. The study's own report has their out-of-fold margins."
+                f"This model was trained on {seen} of the {len(cohort)} scored here. Their probabilities, and any "
+                "scores here, are too optimistic; the study's own predictions.tsv has their out-of-fold margins."
             )

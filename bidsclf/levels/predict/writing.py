@@ -13,6 +13,7 @@ from bidsclf.learning.calibration import brier_score, reliability
 from bidsclf.learning.predictions import Predictions
 from bidsclf.learning.scores import METRICS, score
 from bidsclf.levels.cohort.cohort import cohort_rows
+from bidsclf.levels.cohort.scans import NOT_SELECTED
 from bidsclf.levels.predict.results import Prediction
 from bidsclf.reports.page import render_page
 from bidsclf.reports.prediction import ExternalTest, ModelCard, cohort_sections
@@ -41,7 +42,7 @@ def write_prediction(output_dir: Path, settings: Settings, prediction: Predictio
                 sections = person_sections(card, person)
                 write_text(staging / page, render_page(cohort.participant_ids[row], sections, person.subtitle))
                 advance()
-        left_out = [row for row in decisions if not row["included"]]
+        left_out = [row for row in decisions if not row["included"] and row["reason"] != NOT_SELECTED]
         sections = cohort_sections(card, dict(zip(pages, rows, strict=True)), left_out, prediction.worries, external)
         write_text(names.report, render_page(f"Prediction: {settings.name}", sections, card.title))
         for path, content in (file for section in sections for file in section.files()):
@@ -86,13 +87,17 @@ def _external_test(prediction: Prediction) -> ExternalTest | None:
     predictions = Predictions.single(truth, log_odds + np.log(prediction.prevalence / (1 - prediction.prevalence)))
     values = {metric: asdict(score(predictions, metric)) for metric in METRICS}
     values["brier"] = {"value": brier_score(probabilities, truth)}
-    about = {"contrast": prediction.model.contrast, "model": prediction.model.name}
+    about = {
+        "contrast": prediction.cohort.contrast,
+        "trained_on": prediction.model.contrast,
+        "model": prediction.model.name,
+    }
     sizes = {"n_positive": int(truth.sum()), "n_negative": int((~truth).sum())}
     scores = [
         about | {"metric": metric} | {key: found.get(key) for key in ("value", "ci_low", "ci_high")} | sizes
         for metric, found in values.items()
     ]
-    return ExternalTest(scores, predictions, reliability(probabilities, truth))
+    return ExternalTest(prediction.cohort.groups, scores, predictions, reliability(probabilities, truth))
 
 
 def _person(prediction: Prediction, row: int, summary: dict[str, object], output_dir: Path) -> PersonScore:

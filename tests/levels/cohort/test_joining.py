@@ -78,7 +78,7 @@ def test_a_baseline_diagnosis_does_not_outlive_a_change(three):
         ("id|ptau\n01|1\n02|haemolysed\n", r"t\.tsv, row 3, column ptau: 'haemolysed' is text among numbers"),
         ("id|ptau\n01|1\n|2\n", r"t\.tsv, row 3, column ptau: '2' stands in a row that has no id"),
         ("id|ptau\n1|1\n2|2\n", r"t\.tsv, column id.*'1' in row 2 is likely sub-01, '2' in row 3 is likely sub-02"),
-        ("id|age\n01|-4\n", r"t\.tsv, row 2, column age: '-4' cannot be an age"),
+        ("id|age\n01|840\n02|70\n", r"t\.tsv, row 2, column age: '840' cannot be an age"),
     ],
 )
 def test_faults_in_used_columns_name_file_row_and_column(three, text, message):
@@ -91,6 +91,12 @@ def test_harmless_repeats_and_faults_in_unused_columns_pass(three):
     data = three.study(table=[table, three.write("other.tsv", "id|height\n1|170\n")])
     assert data.cohort("AD:CN").modalities["csf"].values.tolist() == [[300], [100]]
     assert any("mmse column is not used" in note for note in data.notes)
+
+
+def test_age_ranges_and_adnis_codes_for_missing_do_not_stop_a_study(three):
+    data = three.study(table=[three.write("t.tsv", "id|age|mmse\n01|70-75|-1\n02|65-70|29\n")])
+    np.testing.assert_equal(data.cohort("AD:CN").mmse, [np.nan, 29])
+    assert any("age column is not used" in note for note in data.notes)
 
 
 def test_a_byte_that_is_not_utf8_matters_only_in_a_used_cell(three):

@@ -111,7 +111,7 @@ def test_scoring_the_training_people_is_called_optimistic(model):
     folder = model.parents[4]
     options = ["--model", str(model), "--participant-label", "S0x001"]
     assert main([str(folder / "bids"), str(folder / "out"), "predict", *options]) == 0
-    assert "1 of these 1 people trained this model" in (folder / "out/predict/main/report.html").read_text()
+    assert "trained on 1 of the 1 scored here" in (folder / "out/predict/main/report.html").read_text()
 
 
 def test_a_model_holds_no_id_and_no_measurement(model):
