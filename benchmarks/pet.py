@@ -98,7 +98,7 @@ def trials_of(person, seed, options):
         millimetres, degrees = pose_error(person.pose(run), poses[run], centre)
         change = 100 * (person.suvr(run) / person.suvr(0) - 1).abs().median()
         rows.append({"tool": "bidsclf", "mm": millimetres, "degrees": degrees, "seconds": seconds, "suvr": change})
-        if run <= options.ants_trials:
+        if (run - 1) * options.people + seed < options.ants_trials:
             rows.append(ants_row(options.ants_python, person, files[run], poses[run], centre))
     ratio = person.suvr(options.trials + 1) / person.suvr(0)
     loss = {side: 100 * (1 - ratio[[f"{side} {name}" for name in LOSING]].mean()) for side in ("Left", "Right")}
@@ -111,7 +111,7 @@ def main():
     parser.add_argument("--people", type=int, default=5)
     parser.add_argument("--trials", type=int, default=10, help="for each person")
     parser.add_argument("--noise", type=float, default=0.1, help="SD of a voxel, as a share of the cortex's uptake")
-    parser.add_argument("--ants-trials", type=int, default=2, help="for each person")
+    parser.add_argument("--ants-trials", type=int, default=5, help="in all, dealt out over the people")
     parser.add_argument("--ants-python", default=sys.executable, help="an interpreter that has antspyx")
     options = parser.parse_args()
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 import numpy as np
-from isal import igzip, igzip_lib
+from isal import igzip, isal_zlib
 from nibabel.nifti1 import Nifti1Header
 
 from bidsclf.dataset.atomic import atomic_path
@@ -111,7 +111,7 @@ def _opened(path: Path) -> Iterator[tuple[Header, BinaryIO]]:
             raise DataError(f"Cannot use {path}: {fault}") from None
         except EOFError:
             raise DataError(f"Cannot use {path}: {_TRUNCATED}") from None
-        except (OSError, igzip_lib.IsalError) as fault:
+        except (OSError, isal_zlib.error) as fault:  # type: ignore[misc]
             raise DataError(f"Cannot use {path}: it is damaged ({fault}). Copy or download it again.") from None
         except MemoryError:
             raise DataError(f"Cannot use {path}: it is too large for the memory granted to this job.") from None

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from bidsclf.templates.bundled import SPACE
 
@@ -104,7 +105,8 @@ class ScanNames:
     output_dir: Path
     source: Source
 
-    datatype = ""
+    datatype: ClassVar[str]
+    views: ClassVar[tuple[str, ...]]
 
     @property
     def folder(self) -> Path:
@@ -114,12 +116,16 @@ class ScanNames:
     def quality(self) -> Path:
         return self._file("desc-quality_stats.json")
 
+    @property
+    def figures_folder(self) -> Path:
+        return self.folder.with_name("figures")
+
     def figure(self, view: str) -> Path:
-        return self.folder.with_name("figures") / f"{self.source.stem}_desc-{view}_{self.datatype}.jpg"
+        return self.figures_folder / f"{self.source.stem}_desc-{view}_{self.datatype}.jpg"
 
     def written(self) -> list[Path]:
-        """Every file of this scan that is on disk, and none of a scan whose name merely begins alike."""
-        files = [*self.folder.glob(f"{self.source.stem}_*"), *self.figure("*").parent.glob(self.figure("*").name)]
+        """Every file that this scan may have left, and none of a scan whose name merely begins alike."""
+        files = [*self.folder.glob(f"{self.source.stem}_*"), *map(self.figure, self.views)]
         return [path for path in files if Source.of(Path(path.name.partition("_from-")[0])) == self.source]
 
     def uri(self, path: Path) -> str:
@@ -133,6 +139,7 @@ class ScanNames:
 @dataclass(frozen=True)
 class AnatNames(ScanNames):
     datatype = "anat"
+    views = ("mask", "tissues", "registration", "atlas")
 
     @property
     def corrected(self) -> Path:
@@ -169,6 +176,7 @@ class AnatNames(ScanNames):
 @dataclass(frozen=True)
 class PetNames(ScanNames):
     datatype = "pet"
+    views = ("suvr",)
 
     @property
     def suvr(self) -> Path:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bidsclf.dataset.atlases import CEREBRA, atlas_digest
-from bidsclf.dataset.atomic import remove_partial_files, write_tsv, writing
+from bidsclf.dataset.atomic import write_tsv, writing
 from bidsclf.dataset.names import AnatNames, PetNames, ScanNames, sidecar_of
 from bidsclf.dataset.records import read_record, write_record
 from bidsclf.imaging.regions import Atlas
@@ -16,8 +16,6 @@ def discard(names: ScanNames) -> None:
     for path in (names.quality, *names.written()):
         with writing(path):
             path.unlink(missing_ok=True)
-    for folder in (names.folder, names.figure("").parent):
-        remove_partial_files(folder)
 
 
 def has_regions(names: AnatNames | PetNames, atlas: str, digest: str | None) -> bool:

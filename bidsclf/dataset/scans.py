@@ -2,14 +2,26 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from bidsclf.dataset.cells import Cell, as_day
 from bidsclf.dataset.images import IMAGE_EXTENSIONS
 from bidsclf.dataset.inputs import read_json_object
-from bidsclf.dataset.names import Source, describes, entities_of, is_scan_name, visit_folder, without_extension
+from bidsclf.dataset.names import (
+    Source,
+    describes,
+    entities_of,
+    is_scan_name,
+    visit_folder,
+    visit_stem,
+    without_extension,
+)
+from bidsclf.dataset.tables import read_tables
+from bidsclf.errors import BidsclfError
 
 RAW = "raw"
 _DATATYPES = {"T1w": "anat", "pet": "pet"}
@@ -58,6 +70,17 @@ class Image:
         folders = reversed(self.path.parents[:depth])
         sidecars = [path for folder in folders for path in _sidecars(folder, self.suffix) if describes(path, self.path)]
         return {key: value for path in sidecars for key, value in read_json_object(path).items()}
+
+    def acquired_day(self) -> float | None:
+        """Its `acq_time` in the visit's scans.tsv, as a count of days, if that is there and can be read."""
+        listing = self.path.parent.with_name(f"{visit_stem(*self.source.visit)}_scans.tsv")
+        with suppress(BidsclfError):
+            table = read_tables(listing, {"filename", "acq_time"}.issubset, "filename and acq_time")[0]
+            name, time = table.header.index("filename"), table.header.index("acq_time")
+            for row in table.rows:
+                if table.text(row, name).endswith(self.path.name):
+                    return as_day(Cell(table.text(row, time), table, row[0], time))
+        return None
 
 
 def find_images(dataset: Dataset, people: Collection[str]) -> list[Image]:

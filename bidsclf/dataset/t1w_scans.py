@@ -78,11 +78,11 @@ def _visits_behind(image: Image, with_t1w: set[str | None]) -> list[str | None]:
     cited: set[str | None] = set(
         re.findall(r"ses-[a-zA-Z0-9]+", f"{metadata.get('Sources')} {metadata.get('RawSources')}")
     )
-    if own and "_ses-multi-" not in image.path.name:
+    if own:
         return sorted(cited | {own}, key=str)
     # Each raw T1w that went into a reference leaves a transform in its own visit.
     merged = (image.dataset.root / image.source.participant_id).glob("ses-*/anat/*_from-orig_to-T1w_*")
-    return sorted(cited | {path.parent.parent.name for path in merged} or with_t1w - {own} or {None}, key=str)
+    return sorted(cited | {path.parent.parent.name for path in merged} or with_t1w or {None}, key=str)
 
 
 def _why_shared(image: Image, visits: list[str | None], has_raw: bool) -> str:

@@ -14,7 +14,8 @@ from bidsclf.dataset.visit_records import VisitRecords
 from bidsclf.errors import UsageError
 from bidsclf.levels.participant.clinical import write_clinical_tables
 from bidsclf.levels.participant.page import update_page
-from bidsclf.levels.participant.selection import Person, find_people, pair_and_narrow, read_tables
+from bidsclf.levels.participant.pairing import pair_and_narrow
+from bidsclf.levels.participant.selection import Person, find_people, read_tables
 from bidsclf.levels.participant.summary import log_summary
 from bidsclf.levels.participant.tasks import PetTask, T1wTask
 from bidsclf.levels.participant.work import Task, run_tasks

@@ -18,8 +18,6 @@ from bidsclf.dataset.scans import sessions_in
 if TYPE_CHECKING:
     from bidsclf.reports.person import ScanView, VisitView
 
-_VIEWS = {"anat": ("mask", "tissues", "registration", "atlas"), "pet": ("suvr",)}
-
 
 def update_page(output_dir: Path, participant_id: str) -> None:
     """Show every visit, whichever job processed it. A page that is up to date is left alone."""
@@ -76,11 +74,10 @@ def _reasons(entries: Sequence[LogEntry]) -> list[str]:
 def _scan_view(scan: ProcessedT1w | ProcessedPet, kind: str, in_use: bool) -> "ScanView":
     from bidsclf.reports.person import ScanView
 
-    files = {view: scan.names.figure(view) for view in _VIEWS[scan.names.datatype]}
     figures = {}
-    for view, file in files.items():
+    for view in scan.names.views:
         with suppress(FileNotFoundError):  # another job may be redoing the scan, and will renew the page
-            figures[view] = file.read_bytes()
+            figures[view] = scan.names.figure(view).read_bytes()
     return ScanView(f"{kind}: {scan.names.source.stem}", scan.quality, figures, in_use)
 
 

@@ -2,11 +2,10 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bidsclf.dataset.names import Source, Visit
+from bidsclf.dataset.names import Source
 from bidsclf.dataset.pet_scans import PetScan, choose_pet_scans
 from bidsclf.dataset.scan_filters import ScanFilter
 from bidsclf.dataset.scan_log import T1W, LogEntry
@@ -65,40 +64,6 @@ def find_people(bids_dir: Path, known: set[str], settings: Settings, with_pet: b
 
 def is_selected(session_id: str | None, settings: Settings) -> bool:
     return not settings.session_label or (session_id or "").removeprefix("ses-") in settings.session_label
-
-
-def pair_and_narrow(person: Person, months: Mapping[Visit, float | None], settings: Settings) -> None:
-    """Pair each PET with a T1w visit, then keep the chosen visits and the T1w scans that their PETs need."""
-    with_t1w = list(dict.fromkeys(scan.source.session_id for scan in person.t1ws))
-    for pet in (pet for pet in person.pets if is_selected(pet.source.session_id, settings)):
-        gaps = _gaps(pet.source, with_t1w, months)
-        if gaps and min(gaps.values()) <= settings.pet_gap_months:
-            person.t1w_session_of[pet.source] = min(gaps, key=gaps.__getitem__)
-            continue
-        if gaps:
-            why = (
-                f"the nearest is {min(gaps.values()):.3g} months away (--pet-gap-months is {settings.pet_gap_months:g})"
-            )
-        elif with_t1w:
-            why = (
-                f"the time to the others is unknown. Give each visit's acq_time in {person.participant_id}_sessions.tsv"
-            )
-        else:
-            why = "neither has any other"
-        reason = f"{pet.image.path.name} is not used: its visit has no T1w, and {why}."
-        person.log.append(LogEntry(pet.source.stem, tracer_name(settings.tracer), reason))
-    kept = {*person.t1w_session_of.values(), *(session for session in with_t1w if is_selected(session, settings))}
-    person.t1ws = [scan for scan in person.t1ws if scan.source.session_id in kept]
-    person.pets = [pet for pet in person.pets if pet.source in person.t1w_session_of]
-    person.log = [entry for entry in person.log if is_selected(entry.source.session_id, settings)]
-
-
-def _gaps(pet: Source, with_t1w: list[str | None], months: Mapping[Visit, float | None]) -> dict[str | None, float]:
-    """Months from the PET to each T1w visit that can be timed."""
-    if pet.session_id in with_t1w:
-        return {pet.session_id: 0.0}
-    own, others = months.get(pet.visit), {session: months.get((pet.participant_id, session)) for session in with_t1w}
-    return {session: abs(other - own) for session, other in others.items() if own is not None and other is not None}
 
 
 def _labelled(settings: Settings) -> list[str]:

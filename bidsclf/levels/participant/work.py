@@ -9,8 +9,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from bidsclf.dataset.atomic import locked
+from bidsclf.dataset.atomic import locked, remove_partial_files
 from bidsclf.dataset.images import read_header
+from bidsclf.dataset.inputs import open_input
 from bidsclf.dataset.names import AnatNames, PetNames, Visit, digest_cache, visit_stem
 from bidsclf.dataset.records import Digests, read_record
 from bidsclf.dataset.scan_outputs import discard, has_regions
@@ -53,7 +54,7 @@ class Task(ABC):
 
     @abstractmethod
     def outputs(self) -> list[Path]:
-        """The files of the costly stage."""
+        """The images and transforms of the costly stage."""
 
     @abstractmethod
     def compute(self, provenance: dict[str, Any]) -> None:
@@ -73,11 +74,17 @@ class Task(ABC):
             return False  # `run` meets the same fault, and reports it as this scan's
 
     def run(self) -> None:
+        """The caller holds the locks of `visits`."""
+        for image in self.inputs:
+            open_input(image.path).close()  # an input that is merely away, as after `datalad drop`, undoes nothing
+        for folder in (self.names.folder, self.names.figures_folder):
+            remove_partial_files(folder)
         digests = self._digests()
-        provenance = {**self.recipe(), "inputs": {image.uri: digests.of(image.path) for image in self.inputs}}
         if not self._is_computed(digests.of):
             self.clear()  # first, so that a failure leaves no result of what the file used to hold
-            self.compute(provenance)
+            for image in self.inputs:
+                read_header(image.path)  # refuses an absurd file before it is read through
+            self.compute({**self.recipe(), "inputs": {image.uri: digests.of(image.path) for image in self.inputs}})
         if missing := self._missing_atlases():
             self.add_atlases(missing)
 
@@ -92,7 +99,7 @@ class Task(ABC):
         return (
             all(record.get(key) == value for key, value in self.recipe().items())
             and list(record.get("inputs", {}).values()) == [digest(image.path) for image in self.inputs]
-            and all(path.exists() for path in self.outputs())
+            and all(path.exists() for path in (*self.outputs(), *map(self.names.figure, self.names.views)))
         )
 
     def _missing_atlases(self) -> list[str]:

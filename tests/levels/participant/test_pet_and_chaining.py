@@ -38,13 +38,23 @@ def test_a_pet_takes_the_nearest_t1w_within_the_gap(site):
     assert "acq_time" in site.visit("sub-1", "ses-later").pet_reason
 
 
-def test_dates_pair_visits_whose_labels_say_nothing(site):
+@pytest.mark.parametrize(
+    "tables",
+    [
+        {"sub-1_sessions.tsv": "session_id\tacq_time\nses-mri\t2020-01-05T10:00:00\nses-pet\t2020-02-20T09:30:00\n"},
+        {
+            "ses-mri/sub-1_ses-mri_scans.tsv": "filename\tacq_time\nanat/sub-1_ses-mri_T1w.nii.gz\t2020-01-05\n",
+            "ses-pet/sub-1_ses-pet_scans.tsv": "filename\tacq_time\npet/sub-1_ses-pet_pet.nii\t2020-02-20T09:30\n",
+        },
+    ],
+)
+def test_dates_tell_the_gap_where_labels_do_not(site, tables):
     site.add_t1w("sub-1_ses-mri")
-    site.add_pet("sub-1_ses-pet_trc-FDG")
-    dates = "session_id\tacq_time\nses-mri\t2020-01-05T10:00:00\nses-pet\t2020-02-20T09:30:00\n"
-    (site.bids / "sub-1/sub-1_sessions.tsv").write_text(dates)
-    assert site.run() == 0
-    assert site.visit("sub-1", "ses-mri").pet.passed
+    site.add_pet("sub-1_ses-pet")
+    for name, text in tables.items():
+        (site.bids / "sub-1" / name).write_text(text)
+    assert site.run("--pet-gap-months", 1, "--session-label", "pet") == 0
+    assert "1.51 months away" in site.visit("sub-1", "ses-pet").pet_reason
 
 
 def test_a_dynamic_scan_is_averaged_over_its_window_alone(site, pet):
