@@ -13,7 +13,8 @@ from sklearn.feature_selection import RFE
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from bidsclf.learning.rfe_learner import People, Recipe, VoxelLearner
+from bidsclf.learning.rfe_learner import Recipe, VoxelLearner
+from bidsclf.learning.rfe_people import People
 from bidsclf.learning.validation import cross_validate, stratified_folds
 
 KEPT = 8000

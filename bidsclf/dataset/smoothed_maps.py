@@ -105,7 +105,7 @@ def _cache_map(
     place = path.relative_to(output_dir) if path.is_relative_to(output_dir) else path
     folder = output_dir / "cache" / f"smoothed-v{FORMAT_VERSION}" / hashlib.sha256(os.fsencode(place)).hexdigest()[:24]
     files = {width: folder / f"{version}_fwhm-{width:g}.npy" for width in widths}
-    n_voxels = np.count_nonzero(field.data)
+    n_voxels = int(np.count_nonzero(field.data))
     if all(_is_whole(file, n_voxels) for file in files.values()):
         return files
     with locked(folder), writing(folder):

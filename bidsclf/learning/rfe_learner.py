@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from bidsclf.learning.confound_echo import echo_slopes, group_midpoint, without_echo
 from bidsclf.learning.rfe import LinearFit, eliminate, sizes_through
+from bidsclf.learning.rfe_people import People
 from bidsclf.learning.rfe_products import FeatureTable
 from bidsclf.learning.rfe_svm import GramSVM
 from bidsclf.learning.svm import person_costs
@@ -28,18 +28,6 @@ def rfe_name(voxel_set: str) -> str:
 def step_name(voxel_set: str, size: int) -> str:
     """The model of one point of the elimination curve."""
     return f"{voxel_set}@{size}"
-
-
-@dataclass(frozen=True, eq=False)
-class People:
-    """Smoothed maps in a (voxels, people) float32 `.npy` file, which each worker maps into memory."""
-
-    stack: Path
-    tiv_factors: np.ndarray
-    confounds: np.ndarray
-
-    def table(self) -> FeatureTable:
-        return FeatureTable(np.asarray(np.load(self.stack, mmap_mode="r")), self.tiv_factors)
 
 
 @dataclass(frozen=True)
@@ -120,13 +108,13 @@ class VoxelLearner:
         return Fit(without_echo(fit.margins, slopes, fold, confounds), fit.details | models)
 
     def _train(self, folds: Sequence[Fold]) -> Batch:
-        table = self.people.table()
+        table = self.people.table
         batch = Batch([Fit({}, {}) for _ in folds], {})
         at_once = max(1, _GRAM_BYTES_AT_ONCE // (8 * table.n_people**2))
         for voxel_set, starts in self._voxel_sets(table, folds):
             for first in range(0, len(folds), at_once):
                 some = slice(first, first + at_once)
-                path = _Elimination(self, table, folds[some], Batch(batch.fits[some], batch.summary))
+                path = _Elimination(self, folds[some], Batch(batch.fits[some], batch.summary))
                 path.run(voxel_set, starts[some])
         return batch
 
@@ -159,9 +147,8 @@ class VoxelLearner:
 class _Elimination:
     """Takes some folds through the elimination of one voxel set, and records what they give in a batch."""
 
-    def __init__(self, learner: VoxelLearner, table: FeatureTable, folds: Sequence[Fold], batch: Batch) -> None:
-        self._learner, self._table, self._folds, self._batch = learner, table, folds, batch
-        self._extra_table = learner.extra.table() if learner.extra else None
+    def __init__(self, learner: VoxelLearner, folds: Sequence[Fold], batch: Batch) -> None:
+        self._learner, self._table, self._folds, self._batch = learner, learner.people.table, folds, batch
         recipe, confounds = learner.recipe, learner.people.confounds
         self._svms = [
             GramSVM(fold.train, fold.labels, person_costs(fold.labels, recipe.c, recipe.balanced), confounds, True)
@@ -182,21 +169,21 @@ class _Elimination:
                 fits, outcomes = smaller, self._outcomes(smaller)
             for fold, outcome in enumerate(outcomes if whole_curve else ()):
                 self._record(step_name(voxel_set, size), fold, outcome)
-            for fold in np.flatnonzero(np.equal(reported, size)):
+            for fold in np.flatnonzero(np.equal(reported, size)).tolist():
                 self._report(rfe_name(voxel_set), fold, fits[fold], outcomes[fold])
 
     def _outcomes(self, fits: list[LinearFit]) -> list[tuple[np.ndarray, FoldModel]]:
         """Each fold's test margins and model. A fold without voxels gives everyone 0, which scores as chance."""
-        rows, weights = [fit.rows for fit in fits], [fit.weights for fit in fits]
-        extra = self._extra_table.project(rows, weights) if self._extra_table else None
+        extra = self._learner.extra
+        projections = extra.project([fit.rows for fit in fits], [fit.weights for fit in fits]) if extra else np.empty(0)
         outcomes = []
         for index, (fold, svm, fit) in enumerate(zip(self._folds, self._svms, fits, strict=True)):
             machine = fit.machine
             intercept = machine.intercept - self._table.offset_along(fit.rows, fit.weights)
             margins = machine.margins
-            if extra is not None and self._learner.extra:
-                confounding = svm.confound_fit.design(self._learner.extra.confounds) @ machine.confound_effects
-                margins = np.concatenate([margins, extra[index] - confounding + intercept])
+            if extra:
+                confounding = svm.confound_fit.design(extra.confounds) @ machine.confound_effects
+                margins = np.concatenate([margins, projections[index] - confounding + intercept])
             model = FoldModel(len(fit.rows), intercept, svm.confound_fit.centre, machine.confound_effects)
             outcomes.append((margins[fold.test] if len(fit.rows) else np.zeros(len(fold.test)), model))
         return outcomes

@@ -54,7 +54,7 @@ def two_sample_design(is_positive: np.ndarray, covariates: np.ndarray) -> Design
     return Design(nuisance, effect / left, float(1 - (left / whole) ** 2))
 
 
-def t_from_correlation(correlation: np.ndarray, dof: int) -> np.ndarray:
+def t_from_correlation(correlation: np.ndarray, dof: int | np.ndarray) -> np.ndarray:
     """The t statistic of a partial correlation; finite even where the fit is perfect."""
     return correlation * np.sqrt(dof / np.maximum(1 - correlation**2, _NEGLIGIBLE))
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bidsclf.imaging.regions import Atlas
 from bidsclf.imaging.resample import resample
 from bidsclf.imaging.volume import Grid, Volume
 from bidsclf.reports.blocks import Html
 from bidsclf.reports.brain import backdrop, colour_scale
+from bidsclf.reports.cluster_table import Anatomy
 from bidsclf.reports.page import render_template
 
 # Every point is a voxel of our own maps, so their values show unchanged.
@@ -29,16 +29,16 @@ class Layer:
     is_signed: bool = True
 
 
-def map_viewer(layers: Sequence[Layer], atlas: Atlas) -> Html:
-    """One viewer for all layers; a page holds at most one."""
+def map_viewer(layers: Sequence[Layer], anatomy: Anatomy) -> Html:
+    """One viewer for all layers, which lie on the grid of `anatomy`; a page holds at most one."""
     greys = np.rint(backdrop(_GRID) * (_GREY_LEVELS - 1)) * (255 / (_GREY_LEVELS - 1))
-    labels = resample(atlas.labels, _GRID, nearest=True).data
+    labels = resample(layers[0].volume.like(anatomy.labels), _GRID, nearest=True).data
     details = {
         "shape": _GRID.shape,
         "origin": _GRID.affine[:3, 3].tolist(),
         "spacing": float(_GRID.spacing[0]),
         "steps": _STEPS,
-        "regions": {region.index: region.name for region in atlas.regions},
+        "regions": anatomy.names,
     }
     return Html(
         render_template(

@@ -69,7 +69,7 @@ def vbm_blocks(maps: VbmMaps, covariates: Sequence[str]) -> list[Block]:
         "Largest |t|": f"{np.abs(maps.t.data).max():.2f}",
     }
     model = f"Adjusted for {', '.join(covariates)}" if covariates else "No covariates"
-    opening = [
+    opening: list[Block] = [
         Heading(f"Smoothed by {width_text(maps.fwhm)}"),
         Facts(facts),
         Text(f"{model}; {maps.dof} degrees of freedom."),

@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -5,7 +6,8 @@ import pytest
 from sklearn.linear_model import LinearRegression
 from sklearn.svm import SVC
 
-from bidsclf.learning.rfe_learner import People, Recipe, VoxelLearner
+from bidsclf.learning.rfe_learner import Recipe, VoxelLearner
+from bidsclf.learning.rfe_people import People
 from bidsclf.learning.scores import mean_score
 from bidsclf.learning.validation import cross_validate, site_folds, stratified_folds
 
@@ -70,6 +72,14 @@ def test_the_outside_people_change_nothing(learner_of):
         np.testing.assert_array_equal(predictions.margin, joined.held_out[model].margin)
 
 
+def test_a_large_stack_is_read_in_slabs_and_never_sent_to_a_worker(learner_of, monkeypatch):
+    people, rows = learner_of(maps(0, LABELS)).people, np.arange(3, FIELD.size, 7, dtype="i4")
+    whole = people.project([rows], [np.sin(rows, dtype="f")])
+    monkeypatch.setattr("bidsclf.learning.rfe_people._SLAB_BYTES", 50_000)
+    np.testing.assert_allclose(people.project([rows], [np.sin(rows, dtype="f")]), whole, atol=1e-5)
+    assert len(pickle.dumps(people)) < 2000
+
+
 def test_a_held_out_person_does_not_change_the_folds_models(learner_of):
     values, (fold, *_) = maps(0, LABELS), stratified_folds(LABELS, 4, 1, 0)
     changed = values.copy()
@@ -115,6 +125,6 @@ def test_the_maps_point_at_the_signal_and_small_sets_are_halved(learner_of):
     sums = batch.summary["wholegm-rfe"]
     assert (sums.times_kept[:60] == 4).all() and sums.times_kept.sum() == 4 * 600
     assert (sums.weights[:60] < 0).all()
-    (pattern,) = learner.people.table().combine_people([np.arange(FIELD.size, dtype="i4")], sums.pattern_mix[None])
+    (pattern,) = learner.people.table.combine_people([np.arange(FIELD.size, dtype="i4")], sums.pattern_mix[None])
     assert set(np.argsort(pattern)[:60]) == set(range(60))
     assert batch.fits[0].details["prior-rfe"].n_voxels == pytest.approx(250, rel=0.12)

@@ -77,8 +77,10 @@ def _mean_maps(run: VoxelRun, model: str) -> ModelMaps:
     pattern_mix = np.sum([batch[model].pattern_mix for batch in batches], axis=0)
     grey = np.flatnonzero(sum(batch["wholegm"].times_kept > 0 for batch in batches)).astype(np.int32)
     pattern = np.zeros(len(run.learner.prior))
-    (pattern[grey],) = run.learner.people.table().combine_people([grey], pattern_mix[np.newaxis])
-    volumes = (run.space.volume(np.float32(total / len(sizes))) for total in (weights, pattern, times_kept))
+    (pattern[grey],) = run.learner.people.table.combine_people([grey], pattern_mix[np.newaxis])
+    volumes = (
+        run.space.volume(np.divide(total, len(sizes), dtype=np.float32)) for total in (weights, pattern, times_kept)
+    )
     return ModelMaps(model, model_entity(model), round(sizes[sizes > 0].mean()), *volumes)
 
 
@@ -99,7 +101,7 @@ def _save_models(run: VoxelRun, evaluation: Evaluation) -> None:
     space, learner = run.space, run.learner
     final = replace(learner, extra=None, recipe=replace(learner.recipe, whole_curve=False))
     batch = refit(final, space.training.labels == 1, space.study.settings.random_seed)
-    mean_map = learner.people.table().offset
+    mean_map = learner.people.table.offset
     for name in run.models:
         rows = np.flatnonzero(batch.summary[name].times_kept)
         if len(rows):

@@ -11,7 +11,7 @@ _WORRYING_OVERLAP = 0.5  # the share of the group labels' variance that the cova
 
 def requested_covariates(cohort: Cohort, settings: Settings) -> Features:
     """Every column asked for, usable or not: an empty or constant one changes no t."""
-    columns = {name: cohort.demographic(name) for name in settings.vbm_covariates}
+    columns: dict[str, np.ndarray] = {name: cohort.demographic(name) for name in settings.vbm_covariates}
     columns |= dict(zip(cohort.covariates.names, cohort.covariates.values.T, strict=True))
     return Features(tuple(columns), np.array(list(columns.values()), float).reshape(len(columns), len(cohort)).T)
 

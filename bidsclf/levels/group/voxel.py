@@ -55,14 +55,8 @@ class _Analyses:
             if reason := self._lacks(contrast) or self._study.too_few(self._cohort(contrast)):
                 left_out.append(reason)
                 continue
-            outside = self._people_with_mci() if contrast == TRAINING else None
-            with run_classifiers(self._space(contrast), outside) as run:
-                part, layers = report_classifiers(run)
-            if outside:
-                self._conversion = report_conversion(self._study, run)
-            parts.append(part)
-            self._layers += layers
-            methods = rfe_methods(run.space)
+            parts.append(self._classify(contrast))
+            methods = rfe_methods(self._space(contrast))
         return _result("rfe", parts, methods, left_out)
 
     def conversion(self) -> AnalysisResult:
@@ -83,8 +77,18 @@ class _Analyses:
         if not layers:
             return results
         last = next(result for result in reversed(results) if result.parts)
-        viewer = Part("Explore the maps", last.parts[-1].cohort, [map_viewer(layers, self._data.atlas)])
+        anatomy = next(iter(self._spaces.values())).anatomy
+        viewer = Part("Explore the maps", last.parts[-1].cohort, [map_viewer(layers, anatomy)])
         return [replace(last, parts=[*last.parts, viewer]) if result is last else result for result in results]
+
+    def _classify(self, contrast: str) -> Part:
+        outside = self._people_with_mci() if contrast == TRAINING else None
+        with run_classifiers(self._space(contrast), outside) as run:
+            part, layers = report_classifiers(run)
+        self._layers += layers
+        if outside:
+            self._conversion = report_conversion(self._study, run)
+        return part
 
     def _people_with_mci(self) -> Cohort | None:
         """Those whose conversion is to be predicted from their maps."""

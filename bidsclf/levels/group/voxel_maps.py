@@ -11,7 +11,7 @@ from bidsclf.errors import DataError, UsageError
 from bidsclf.imaging.clusters import nearest_regions
 from bidsclf.imaging.resample import resample
 from bidsclf.imaging.volume import Volume
-from bidsclf.learning.rfe_learner import People
+from bidsclf.learning.rfe_people import People
 from bidsclf.levels.cohort.cohort import Cohort
 from bidsclf.levels.group.evaluation import aligned
 from bidsclf.levels.group.study import Study
@@ -74,7 +74,7 @@ class MapSpace:
     def prior_regions(self) -> dict[int, str]:
         """The names of the prior regions by index; empty if the atlas has none of the default ones."""
         atlas, asked = self.study.data.atlas, self.study.settings.prior_regions
-        found = {}
+        found: dict[int, str] = {}
         for word in asked or _DEFAULT_PRIOR:
             matches = {
                 region.index: region.name

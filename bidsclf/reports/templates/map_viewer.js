@@ -12,7 +12,7 @@
 
   function unpack(text) {
     const bytes = Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
-    return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).arrayBuffer();
+    return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).arrayBuffer();
   }
 
   const backdrop = new Uint8Array(await unpack(root.dataset.backdrop));
@@ -52,7 +52,7 @@
     root.querySelector(".floor").textContent = valueOf(floor.valueAsNumber);
     root.querySelector("output").textContent = [
       `MNI ${point.map((along, axis) => origin[axis] + along * spacing).join(", ")} mm`,
-      regions[labels[indexOf(point)]] ?? "outside the atlas",
+      regions[labels[indexOf(point)]],
       code ? `${layer.unit} ${valueOf(code)}` : "not in this map",
     ].join(" \u00b7 ");
   }
