@@ -13,6 +13,8 @@ from bidsclf.imaging.volume import Volume
 _DENOISING_FWHM_MM = 6.0
 # A frame that seems to have moved less is left as it is: interpolating would blur it and mend nothing.
 _NEGLIGIBLE_MM = 0.3
+# Less than this is too little to register. Quality control fails such a scan for its field of view.
+_THINNEST_MM, _LEAST_HEAD_MM3 = 40.0, 5e4
 
 
 def average_frames(frames: Iterable[Volume], weights: np.ndarray, realign: bool) -> tuple[Volume, float | None]:
@@ -20,7 +22,8 @@ def average_frames(frames: Iterable[Volume], weights: np.ndarray, realign: bool)
     frames = iter(frames)
     first = next(frames)
     total, seen = np.ascontiguousarray(first.data * np.float32(weights[0])), np.full(first.data.shape, weights[0], "f")
-    follower = _Follower(first) if realign else None
+    is_thick = (first.grid.spacing * first.data.shape).min() >= _THINNEST_MM
+    follower = _Follower(first) if realign and is_thick else None
     for frame, weight in zip(frames, weights[1:].astype(np.float32), strict=True):
         inside: np.ndarray | float = 1.0
         if follower and follower.follow(frame) > _NEGLIGIBLE_MM:
@@ -42,7 +45,8 @@ class _Follower:
         rims = np.minimum(np.ceil(8 / self._first.grid.spacing).astype(int), np.array(head.shape) // 4)
         inner = np.zeros_like(head)
         inner[tuple(slice(rim, size - rim) for rim, size in zip(rims, head.shape, strict=True))] = True
-        self._mask = self._first.like(head & inner if (head & inner).any() else inner)
+        has_head = np.count_nonzero(head & inner) * self._first.grid.voxel_mm3 > _LEAST_HEAD_MM3
+        self._mask = self._first.like(head & inner if has_head else inner)
         voxels = np.argwhere(self._mask.data)[::50]
         self._points = self._first.affine @ np.column_stack([voxels, np.ones(len(voxels))]).T
         self.pose = np.eye(4)

@@ -131,3 +131,11 @@ def test_frames_are_realigned_before_they_are_weighted(brain):
     errors = [np.abs(image.data[inside] / first.data[inside] - 1.75).mean() for image in (realigned, unaligned)]
     assert errors[0] < errors[1] / 4
     assert 6 < motion_mm < 9
+
+
+@pytest.mark.parametrize("shape", [(2, 2, 2), (30, 30, 3), (30, 30, 30)])
+def test_frames_without_a_head_are_still_averaged(shape):
+    spot = np.zeros(shape, np.float32)
+    spot[1, 1, 1] = 1
+    average, _ = average_frames([Volume(spot, np.diag([2.0, 2, 2, 1]))] * 2, np.array([0.5, 0.5]), realign=True)
+    np.testing.assert_allclose(average.data, spot, atol=1e-6)

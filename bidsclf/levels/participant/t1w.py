@@ -15,7 +15,8 @@ from bidsclf.errors import DataError
 from bidsclf.imaging import anatomy as anatomical
 from bidsclf.imaging.anatomy import Anatomy
 from bidsclf.imaging.crop import transposed
-from bidsclf.imaging.regions import Atlas, label_brain, regional_sums
+from bidsclf.imaging.labelling import label_brain
+from bidsclf.imaging.regions import Atlas, regional_sums
 from bidsclf.imaging.volume import Volume
 from bidsclf.reports.person_figures import anatomy_figures
 from bidsclf.templates.bundled import load_cerebra, load_template
@@ -60,7 +61,7 @@ def _read_map(source: Image, t1w: Volume) -> Volume:
 
 
 def _label(names: AnatNames, anatomy: Anatomy | StoredAnatomy, atlas: Atlas) -> Volume:
-    labels = label_brain(atlas, transposed(anatomy.brain_mask), anatomy.to_template)
+    labels = label_brain(atlas, transposed(anatomy.brain_mask), transposed(anatomy.gm), anatomy.to_template)
     volumes_mm3 = regional_sums(labels, transposed(anatomy.gm), atlas) * labels.grid.voxel_mm3
     write_labels(names, atlas, transposed(labels), volumes_mm3)
     return labels
