@@ -44,7 +44,7 @@ class LinearProblem:
     ) -> None:
         grid = fixed.grid.with_spacing(spacing)
         chosen = resample(mask, grid, nearest=True).data > 0
-        points = np.argwhere(chosen) @ grid.affine[:3, :3].T + grid.affine[:3, 3]
+        points = grid.points(chosen)
         targets = resample(blurred_for(fixed, spacing), grid, where=chosen).data[chosen]
         blurred = blurred_for(moving, spacing)
         # A rim of zeros lets the image fade out, and its second layer leaves no slope beyond the field of view.

@@ -6,10 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from bidsclf.imaging.labelling import label_brain
 from bidsclf.imaging.regions import Atlas, Region
 from bidsclf.imaging.registration import register_images
 from bidsclf.imaging.resample import resample
 from bidsclf.imaging.template import Template
+from bidsclf.imaging.transforms import Warp
 from bidsclf.imaging.volume import Volume
 
 _NOT_GREY = re.compile(r"ventricle|lat.?vent|white.?matter|brain.?stem|callosum|(?<![a-z])(wm|csf)(?![a-z])", re.I)
@@ -20,6 +22,15 @@ def carry_atlas(atlas: Atlas, from_brain: Volume, to_brain: Volume) -> Atlas:
     """An atlas drawn on `from_brain`, on the grid of `to_brain`. The two images must have the same contrast."""
     warp = register_images(to_brain, from_brain).to_moving
     return replace(atlas, labels=resample(atlas.labels, to_brain.grid, warp, nearest=True))
+
+
+def label_with_added_atlas(atlas: Atlas, guide: Atlas, brain_mask: Volume, gm: Volume, to_template: Warp) -> Volume:
+    """`label_brain` for an atlas that may cover only part of the grey matter, and must not grow into the rest.
+
+    Only what falls outside the grey regions of `guide`, which covers it all, counts as having strayed.
+    """
+    placed = resample(guide.labels, gm.grid, to_template, nearest=True, where=brain_mask.data > 0)
+    return label_brain(atlas, brain_mask, gm.like(gm.data * ~_in_grey_regions(placed, guide)), to_template)
 
 
 def overlap_with_brain(labels: Volume, template: Template) -> float:
@@ -42,7 +53,8 @@ def describe_regions(labels: Volume, names: Mapping[int, str], template: Templat
         length = max(names) + 1
         return np.bincount(codes, weights[brain.data], length) / np.maximum(np.bincount(codes, minlength=length), 1)
 
-    grey, behind = share(np.maximum(template.gm.data, template.nuclei.data)), share(hindbrain)
+    # The template's own map takes the bright deep nuclei for white matter.
+    grey, behind = share(np.maximum(template.gm.data, _in_grey_regions(guide.labels, guide))), share(hindbrain)
     return tuple(
         Region(
             index,
@@ -52,3 +64,7 @@ def describe_regions(labels: Volume, names: Mapping[int, str], template: Templat
         )
         for index, name in sorted(names.items())
     )
+
+
+def _in_grey_regions(labels: Volume, atlas: Atlas) -> np.ndarray:
+    return np.isin(labels.data, [region.index for region in atlas.regions if region.is_grey])

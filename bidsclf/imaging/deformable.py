@@ -8,33 +8,32 @@ import numpy as np
 from bidsclf.imaging.fields import compose, regrid, relax_folds
 from bidsclf.imaging.filters import convolve, smooth
 from bidsclf.imaging.interpolation import interpolate_row, locate_row, row_buffers, span, start_row, transform_row
-from bidsclf.imaging.resample import blurred_for, resample, shrink
+from bidsclf.imaging.resample import blurred_for, resample
 from bidsclf.imaging.transforms import Warp
 from bidsclf.imaging.volume import Grid, Volume
 from bidsclf.runtime.compiled import fast_kernel
 
 # No voxel may shrink below this share of its volume: modulation rests on the Jacobian.
 JACOBIAN_FLOOR = 0.15
+_GAIN, _MOMENTUM, _DAMPING, _LONGEST_STEP = np.float32([1.5, 0.5, 0.02, 0.8])
+# The fixed image's share of the gradient; it is the smoother of the two.
+_FIXED_SHARE = 0.7
 
 
 @dataclass(frozen=True)
 class Stage:
-    """One resolution. Widths are in its own voxels."""
+    """One resolution. Widths are in its own voxels.
+
+    Each step is smoothed by `step_sigma` and the whole field by `field_sigma`. Contrast within a window that is
+    weaker than `noise` has little pull.
+    """
 
     spacing_mm: float
     iterations: int
     step_sigma: float = 1.4
     field_sigma: float = 0.45
     window_radius: int = 2
-    gain: float = 1.5
-    momentum: float = 0.5
-    damping: float = 0.02
     noise: float = 0.03
-    max_step: float = 0.8
-    esm: float = 0.5
-    blur: float = 1.0
-    sym: float = 1.0
-    trust: float = 0.0
 
 
 def register_deformable(fixed: Volume, moving: Volume, mask: Volume, start: Warp, stages: Sequence[Stage]) -> Warp:
@@ -64,12 +63,14 @@ class _LocalCorrelation:
         grid = warp.grid
         self._stage = stage
         self._window = (np.full(stage.window_radius + 1, 1 / (2 * stage.window_radius + 1), np.float32),) * 3
-        blurred = blurred_for(moving, stage.blur * stage.spacing_mm * np.cbrt(abs(np.linalg.det(warp.after))))
+        # Interpolation already blurs by about a millimetre.
+        detail_mm = stage.spacing_mm - 0.75
+        blurred = blurred_for(moving, detail_mm * np.cbrt(abs(np.linalg.det(warp.after))))
         self._moving = blurred.data
         self._to_moving = (np.linalg.inv(blurred.affine) @ warp.after @ grid.affine).astype(np.float32)
         self._weight = resample(mask, grid).data
         self.active = convolve(self._weight, self._window) > 0
-        image = resample(blurred_for(fixed, stage.blur * stage.spacing_mm), grid).data
+        image = resample(blurred_for(fixed, detail_mm), grid).data
         self._fixed = np.stack([image, convolve(image, self._window), convolve(image * image, self._window)])
         self._products, self._means = np.zeros((2, 3, *grid.shape), np.float32)
         self._force = np.zeros((4, *grid.shape), np.float32)
@@ -78,7 +79,7 @@ class _LocalCorrelation:
         _warp_products(self._moving, self._to_moving, field, self._fixed[0], self.active, self._products)
         for product, mean in zip(self._products, self._means, strict=True):
             convolve(product, self._window, mean)
-        _force(self._fixed, self._products[0], self._means, self._weight, self._stage.noise**2, self._stage.esm, np.float32(self._stage.sym), np.float32(self._stage.trust), self._force)
+        _force(self._fixed, self._products[0], self._means, self._weight, self._stage.noise**2, self._force)
         return self._force
 
 
@@ -88,7 +89,7 @@ def _descend(metric: _LocalCorrelation, warp: Warp, stage: Stage) -> Warp:
     for _ in range(stage.iterations):
         for component, smoothed in zip(metric.force(field), scratch, strict=True):
             smooth(component, stage.step_sigma, smoothed)
-        _next_step(scratch.reshape(4, -1), stage.gain, stage.damping, stage.momentum, stage.max_step, step.reshape(3, -1))
+        _next_step(scratch.reshape(4, -1), step.reshape(3, -1))
         compose(field, step, metric.active, scratch[:3])
         for axis in range(3):
             smooth(scratch[axis], stage.field_sigma, field[axis])
@@ -123,7 +124,7 @@ def _warp_products(
 
 @fast_kernel
 def _force(
-    fixed: np.ndarray, warped: np.ndarray, means: np.ndarray, weight: np.ndarray, noise: float, esm: float, sym: float, tr: float, out: np.ndarray
+    fixed: np.ndarray, warped: np.ndarray, means: np.ndarray, weight: np.ndarray, noise: float, out: np.ndarray
 ) -> None:
     """Demons' force between the two images, each standardised within the window; `out[3]` is the stiffness."""
     _, nx, ny, nz = fixed.shape
@@ -131,7 +132,7 @@ def _force(
     m_mean, m_square, product, weights = means[0].ravel(), means[1].ravel(), means[2].ravel(), weight.ravel()
     dx, dy, dz = np.uint64(ny * nz), np.uint64(nz), np.uint64(1)
     floor, zero, one = np.float32(noise), np.float32(0), np.float32(1)
-    ef, em = np.float32(0.5 * esm), np.float32(0.5 - 0.5 * esm)
+    f_share, m_share = np.float32(_FIXED_SHARE / 2), np.float32((1 - _FIXED_SHARE) / 2)
     row = np.empty((4, nz), np.float32)
     for i in range(1, nx - 1):
         for j in range(1, ny - 1):
@@ -142,12 +143,12 @@ def _force(
                 f_scale = one / np.sqrt(max(f_square[n] - f_mean[n] * f_mean[n], zero) + floor)
                 m_scale = one / np.sqrt(max(m_square[n] - m_mean[n] * m_mean[n], zero) + floor)
                 correlation = max((product[n] - f_mean[n] * m_mean[n]) * f_scale * m_scale, zero)
-                residual = (f[n] - f_mean[n]) * f_scale - (sym + (one - sym) * correlation) * (m[n] - m_mean[n]) * m_scale
-                a, b = ef * f_scale, em * m_scale
+                residual = (f[n] - f_mean[n]) * f_scale - correlation * (m[n] - m_mean[n]) * m_scale
+                a, b = f_share * f_scale, m_share * m_scale
                 x = a * (f[n + dx] - f[n - dx]) + b * (m[n + dx] - m[n - dx])
                 y = a * (f[n + dy] - f[n - dy]) + b * (m[n + dy] - m[n - dy])
                 z = a * (f[n + dz] - f[n - dz]) + b * (m[n + dz] - m[n - dz])
-                trust = weights[n] * (tr + (one - tr) * correlation)
+                trust = weights[n] * correlation
                 row[0, k], row[1, k], row[2, k] = trust * residual * x, trust * residual * y, trust * residual * z
                 row[3, k] = trust * (x * x + y * y + z * z)
             for part in range(4):
@@ -157,12 +158,11 @@ def _force(
 
 
 @fast_kernel
-def _next_step(force: np.ndarray, gain: float, damping: float, momentum: float, longest: float, step: np.ndarray) -> None:
-    gain, damping, momentum, longest = np.float32(gain), np.float32(damping), np.float32(momentum), np.float32(longest)
+def _next_step(force: np.ndarray, step: np.ndarray) -> None:
     for n in range(step.shape[1]):
-        scale = gain / (force[3, n] + damping)
-        x = momentum * step[0, n] + scale * force[0, n]
-        y = momentum * step[1, n] + scale * force[1, n]
-        z = momentum * step[2, n] + scale * force[2, n]
-        share = longest / max(np.sqrt(x * x + y * y + z * z), longest)
+        scale = _GAIN / (force[3, n] + _DAMPING)
+        x = _MOMENTUM * step[0, n] + scale * force[0, n]
+        y = _MOMENTUM * step[1, n] + scale * force[1, n]
+        z = _MOMENTUM * step[2, n] + scale * force[2, n]
+        share = _LONGEST_STEP / max(np.sqrt(x * x + y * y + z * z), _LONGEST_STEP)
         step[0, n], step[1, n], step[2, n] = share * x, share * y, share * z

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bidsclf.imaging.template import Priors
+from bidsclf.imaging.priors import Priors
 from bidsclf.imaging.volume import Volume
 from bidsclf.runtime.compiled import fast_kernel
 
@@ -27,12 +27,12 @@ def brain_share(tissue: Volume, priors: Priors) -> np.ndarray:
     )
     distance = np.where(seeds, np.float32(0), np.float32(_REACH_MM))
     is_open = ~seeds & (priors.depth > _OUTER_LIMIT_MM)
-    _spread(tissue.data, is_open, tissue.grid.spacing.astype(np.float32), _CLIMB_MM, _DARK_COST, distance)
+    _spread(tissue.data, is_open, tissue.grid.spacing.astype(np.float32), distance)
     return np.clip((np.float32(_REACH_MM) - distance) / 2, 0, 1)
 
 
 @fast_kernel
-def _spread(tissue: np.ndarray, is_open: np.ndarray, spacing: np.ndarray, climb: float, dark: float, distance: np.ndarray) -> None:
+def _spread(tissue: np.ndarray, is_open: np.ndarray, spacing: np.ndarray, distance: np.ndarray) -> None:
     """Lower `distance` to the cheapest path from a seed, by sweeps in alternating directions."""
     nx, ny, nz = tissue.shape
     values, distances, flags = tissue.ravel(), distance.ravel(), is_open.ravel()
@@ -56,5 +56,5 @@ def _spread(tissue: np.ndarray, is_open: np.ndarray, spacing: np.ndarray, climb:
                 source = np.uint64(n + offsets[way])
                 darkness = min(max(1 - 2 * values[source], 0), 1)
                 rise = max(values[n] - values[source], 0)
-                best = min(best, distances[source] + lengths[way] * (1 + dark * darkness) + climb * rise)
+                best = min(best, distances[source] + lengths[way] * (1 + _DARK_COST * darkness) + _CLIMB_MM * rise)
             distances[n] = best

@@ -7,7 +7,7 @@ import numpy as np
 from bidsclf.errors import DataError
 from bidsclf.imaging.bias import BiasBasis
 from bidsclf.imaging.filters import smooth
-from bidsclf.imaging.template import Priors
+from bidsclf.imaging.priors import Priors
 from bidsclf.imaging.volume import Grid, Volume
 
 # Early rounds allow only the broadest waves, so that the field cannot settle on a wrong labelling.

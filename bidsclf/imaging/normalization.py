@@ -1,18 +1,73 @@
-"""Warp a person's tissues to a template, and carry grey matter there without changing its amount."""
+"""Warp a person to the template, and carry grey matter there without changing its amount."""
+
+from functools import cache
 
 import numpy as np
 
-from bidsclf.imaging.deformable import Stage, register_deformable
-from bidsclf.imaging.fields import local_jacobian, regrid
+from bidsclf.imaging.deformable import Stage, register_deformable, undeformed
+from bidsclf.imaging.fields import local_jacobian
+from bidsclf.imaging.intensity import Levels
 from bidsclf.imaging.resample import resample
+from bidsclf.imaging.template import Template
+from bidsclf.imaging.tissues import tissue_scale
 from bidsclf.imaging.transforms import Warp
 from bidsclf.imaging.volume import Volume
 
-STAGES = (Stage(6.0, 20), Stage(3.0, 30), Stage(1.5, 12))
+FINE_STAGE = Stage(1.5, 12, step_sigma=1.7, field_sigma=0.42, window_radius=1, noise=0.08)
+_TISSUE_STAGES = (Stage(6.0, 20), Stage(3.0, 25), FINE_STAGE)
+# Stiff, because the scalp is still there and a supple warp would take it for cortex.
+_HEAD_STAGES = (Stage(4.0, 15, step_sigma=2.5, field_sigma=0.8), Stage(3.0, 12, step_sigma=1.8, field_sigma=0.7))
+_HEAD_MARGIN_MM, _TISSUE_MARGIN_MM = 3.0, 5.0
+_TEMPLATE_WHITE, _TEMPLATE_BONE, _TEMPLATE_LEVELS = 0.89, 0.2, Levels(csf=0.28, gm=0.75)
+_BRIGHTEST_TISSUE = 2.3
+
+
+def warp_head(head: Volume, template: Template, matrix: np.ndarray) -> Warp:
+    """A rough warp from template points to those of an uncorrected scan, with or without its skull."""
+    t1w = template.t1w.data
+    fixed = template.t1w.like(np.minimum(t1w, _TEMPLATE_BONE, out=t1w.copy(), where=template.depth.data <= -1))
+    start = undeformed(matrix, template.grid.with_spacing(_HEAD_STAGES[-1].spacing_mm))
+    return register_deformable(fixed, head, template.within(_HEAD_MARGIN_MM), start, _HEAD_STAGES)
+
+
+def warp_brain(brain: Volume, template: Template, matrix: np.ndarray) -> Warp:
+    """The full warp from template points to those of a `brain_image`."""
+    start = undeformed(matrix, template.grid)
+    return register_deformable(template_brain(template), brain, comparison_mask(template), start, _TISSUE_STAGES)
+
+
+def comparison_mask(template: Template) -> Volume:
+    return template.within(_TISSUE_MARGIN_MM)
+
+
+def brain_image(tissue: Volume, brain_share: np.ndarray) -> Volume:
+    """What is registered: 0 for CSF and all that is not brain, 0.5 for grey matter and 1 for white."""
+    data = np.minimum(tissue.data, _BRIGHTEST_TISSUE)
+    data *= brain_share
+    data /= 2
+    return tissue.like(data)
+
+
+def brain_image_of_maps(gm: Volume, wm: Volume) -> Volume:
+    return gm.like(gm.data / 2 + wm.data)
+
+
+@cache
+def template_brain(template: Template) -> Volume:
+    """The template as a `brain_image`, on its output grid."""
+    t1w = resample(template.t1w, template.grid)
+    tissue = tissue_scale(t1w.like(t1w.data / _TEMPLATE_WHITE), _TEMPLATE_LEVELS)
+    return brain_image(tissue, resample(template.brain_mask, template.grid).data)
+
+
+def volume_change(to_native: Warp) -> np.ndarray:
+    """The Jacobian determinant on the warp's grid: native volume per template volume."""
+    return local_jacobian(to_native.displacement) * np.float32(abs(np.linalg.det(to_native.linear)))
 
 
 def modulate(fractions: Volume, to_native: Warp) -> Volume:
-    """A tissue map on the warp's grid, scaled by the local change of volume."""
-    jacobian = local_jacobian(to_native.displacement) * np.float32(abs(np.linalg.det(to_native.linear)))
+    """A tissue map on the warp's grid, scaled by the local change of volume so that it holds the same amount."""
     carried = resample(fractions, to_native.grid, to_native)
-    return carried.like(carried.data * np.maximum(jacobian, 0))
+    np.multiply(carried.data, np.maximum(volume_change(to_native), 0), out=carried.data)
+    # Sampling at points gains or loses a few parts in a thousand.
+    return carried.like(carried.data * np.float32(fractions.millilitres / max(carried.millilitres, 1e-9)))

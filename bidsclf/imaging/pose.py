@@ -38,5 +38,5 @@ def _cranium_centre(volume: Volume) -> np.ndarray:
     """The centre of the top of what is bright, so that a neck and shoulders do not count."""
     coarse = volume.every(np.maximum(4 // volume.grid.spacing, 1))
     bright = coarse.data > 0.3 * np.average(coarse.data, weights=coarse.data > coarse.data.mean())
-    points = np.argwhere(bright) @ coarse.affine[:3, :3].T + coarse.affine[:3, 3]
+    points = coarse.grid.points(bright)
     return np.asarray(points[points[:, 2] > np.percentile(points[:, 2], 99.8) - _CRANIUM_HEIGHT_MM].mean(axis=0))

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bidsclf.imaging.resample import resample
-from bidsclf.imaging.transforms import Warp
 from bidsclf.imaging.volume import Volume
 
 
@@ -24,11 +22,6 @@ class Atlas:
     name: str
     labels: Volume
     regions: tuple[Region, ...]
-
-
-def label_brain(atlas: Atlas, brain_mask: Volume, to_template: Warp) -> Volume:
-    """The atlas on a person's grid, within their brain."""
-    return resample(atlas.labels, brain_mask.grid, to_template, nearest=True, where=brain_mask.data > 0)
 
 
 def regional_sums(labels: Volume, values: Volume, atlas: Atlas) -> np.ndarray:

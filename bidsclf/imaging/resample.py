@@ -26,6 +26,16 @@ def resample(
     return Volume(values.astype(volume.data.dtype, copy=False) if nearest else values, grid.affine)
 
 
+def map_points(warp: Warp, points: np.ndarray) -> np.ndarray:
+    """Where a warp takes (n, 3) world points."""
+    moved = np.array(points.T, np.float32, order="C")
+    to_field, to_world = np.linalg.inv(warp.grid.affine) @ warp.before, warp.after @ warp.grid.affine
+    transform_row(to_field.astype(np.float32), moved, len(points))
+    displace_row(warp.displacement, moved, len(points), *row_buffers(len(points))[1:])
+    transform_row(to_world.astype(np.float32), moved, len(points))
+    return moved.T
+
+
 def blurred_for(volume: Volume, spacing_mm: float) -> Volume:
     """The volume without the detail that voxels of `spacing_mm` cannot hold, on a grid that is just fine enough."""
     spacing = volume.grid.spacing

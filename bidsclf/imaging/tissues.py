@@ -3,7 +3,7 @@
 import numpy as np
 
 from bidsclf.imaging.intensity import Levels
-from bidsclf.imaging.template import Priors
+from bidsclf.imaging.priors import Priors
 from bidsclf.imaging.volume import Volume
 
 # Values this close to a pure tissue's are that tissue with noise. It is the same on both sides of each boundary,

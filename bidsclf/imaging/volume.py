@@ -20,6 +20,10 @@ class Grid:
     def voxel_mm3(self) -> float:
         return float(abs(np.linalg.det(self.affine[:3, :3])))
 
+    def points(self, chosen: np.ndarray) -> np.ndarray:
+        """The (n, 3) world points of a mask's voxels."""
+        return np.argwhere(chosen) @ self.affine[:3, :3].T + self.affine[:3, 3]
+
     def with_spacing(self, millimetres: float | np.ndarray) -> "Grid":
         """The same box, centre and axes with other voxels."""
         step = millimetres / self.spacing
@@ -39,6 +43,11 @@ class Volume:
     @property
     def grid(self) -> Grid:
         return Grid(self.data.shape[:3], self.affine)
+
+    @property
+    def millilitres(self) -> float:
+        """The volume of a mask or of a map of fractions."""
+        return float(self.data.sum(dtype=float)) * self.grid.voxel_mm3 / 1000
 
     def like(self, data: np.ndarray) -> "Volume":
         """Other values on this grid."""

@@ -14,18 +14,20 @@ SPACE = "MNI152NLin2009cSym"
 GRID = Grid((113, 137, 117), np.array([[1.5, 0, 0, -84], [0, 1.5, 0, -120], [0, 0, 1.5, -78], [0, 0, 0, 1]]))
 
 _DATA = Path(__file__).parent / "data"
+_STEPS_PER_UNIT = {"t1w": 255, "gm": 255, "wm": 255, "nuclei": 255, "grey_zone": 255, "depth": 4}
+_SHAPE = (193, 229, 193)
 _AFFINE = np.array([[1.0, 0, 0, -96], [0, 1, 0, -132], [0, 0, 1, -78], [0, 0, 0, 1]])
 
 
 @cache
 def load_template() -> Template:
-    with np.load(_DATA / "template.npz") as stored:
-
-        def mirrored(name: str, steps_per_unit: int = 255) -> Volume:
-            half = stored[name]
-            return Volume(np.concatenate([half[:0:-1], half]) / np.float32(steps_per_unit), _AFFINE)
-
-        return Template(*map(mirrored, ("t1w", "gm", "wm", "nuclei", "grey_zone")), mirrored("depth", 4), GRID)
+    maps = np.empty((len(_STEPS_PER_UNIT), *_SHAPE), np.float32)
+    midline = _SHAPE[0] // 2
+    with np.load(_DATA / "template.npz") as right_halves:
+        for whole, (name, steps) in zip(maps, _STEPS_PER_UNIT.items(), strict=True):
+            np.divide(right_halves[name], np.float32(steps), out=whole[midline:])
+            whole[:midline] = whole[:midline:-1]
+    return Template(Volume(maps[0], _AFFINE), maps[1:], GRID)
 
 
 @cache
