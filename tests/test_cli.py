@@ -1,17 +1,22 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from bidsclf import __version__
 from bidsclf.cli import main
+from bidsclf.errors import UsageError
 from bidsclf.settings.arguments import parse_arguments
 from bidsclf.settings.files import load_settings
 from bidsclf.settings.options import OPTIONS
 
 
 def settings_of(command):
-    arguments = parse_arguments(["bids", "out", "participant", *command.split()])
+    words = command.split() if isinstance(command, str) else command
+    arguments = parse_arguments(["bids", "out", "participant", *words])
     return load_settings(arguments.get("config"), {key: arguments[key] for key in arguments.keys() & OPTIONS})
 
 
@@ -69,6 +74,20 @@ def test_mistakes_get_a_sentence_and_an_exit_code(tmp_path, monkeypatch, capsys,
     assert message in said
     assert "Traceback" not in said
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["bids", "file"]
+
+
+FLAGS = st.sampled_from([option.flag for option in OPTIONS.values()])
+VALUES = st.text(max_size=6) | st.sampled_from(["0", "-1", "nan", "1e999", "9" * 5000, "a=", "=", "~nobody/x", "a:b"])
+
+
+@given(st.lists(st.tuples(FLAGS, VALUES), max_size=3))
+def test_any_command_line_is_understood_or_refused_in_words(pairs):
+    try:
+        settings = settings_of([f"{flag}={value}" for flag, value in pairs])
+    except UsageError as error:
+        assert str(error).endswith((".", "?"))
+    else:
+        assert (Path("group") / settings.name).resolve().parent == Path("group").resolve()
 
 
 def test_help_describes_every_setting_and_loads_no_slow_library():

@@ -1,6 +1,7 @@
 """The `bidsclf-demo` command."""
 
 import logging
+import shlex
 from pathlib import Path
 
 from bidsclf import __version__
@@ -13,6 +14,7 @@ from bidsclf.settings.options import OPTIONS
 logger = logging.getLogger(__name__)
 
 _SHARED = ("nprocs", "random_seed")
+_STEPS = (["participant"], ["group", "--repeats", "2"])
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -31,9 +33,10 @@ def _demo(argv: list[str] | None) -> int:
     logger.info(NOTICE)
     simulate_cohort(bids_dir, Design(), settings.random_seed, settings.workers)
     options = [f"{OPTIONS[key].flag}={value}" for key, value in flags.items()]
-    for level in ("participant", "group"):
-        logger.info("Running: bidsclf %s %s %s", bids_dir, output_dir, " ".join([level, *options]))
-        if exit_code := run_level([str(bids_dir), str(output_dir), level, *options]):
+    for step in _STEPS:
+        words = [str(bids_dir), str(output_dir), *step, *options]
+        logger.info("Running: bidsclf %s", shlex.join(words))
+        if exit_code := run_level(words):
             return exit_code
     return 0
 

@@ -1,6 +1,7 @@
 """Invented people. One hidden severity drives every marker, each with noise of its own, so that the groups overlap."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -67,17 +68,19 @@ def invent_people(design: Design, seed: int) -> list[Person]:
     random = np.random.default_rng(seed)
     places = [(course, place) for course in _COURSES for place in range(getattr(design, course))]
     numbers = random.permutation(len(places)) + 1
-    people = [
-        _invent(f"sub-{number:02d}", course, place, course == "converter" and place < design.rescanned, random)
-        for number, (course, place) in zip(numbers, places, strict=True)
-    ]
+    people = [_invent(f"sub-{n:02d}", design, *place, random) for n, place in zip(numbers, places, strict=True)]
     return sorted(people, key=lambda person: person.participant_id)
 
 
-def _invent(participant_id: str, course: str, place: int, rescanned: bool, random: np.random.Generator) -> Person:
-    """Sex, site and the missing modalities go by `place` within the course, so they say nothing of the diagnosis."""
+def _invent(participant_id: str, design: Design, course: str, place: int, random: np.random.Generator) -> Person:
+    """Sex and site go by `place` within the course, which matches the groups. So does who lacks PET or CSF."""
     diagnoses, mean_severity = _COURSES[course]
-    severity, age, sex = random.normal(mean_severity, 0.22), round(random.uniform(62, 84), 1), "FM"[place % 2]
+    # Evenly spaced quantiles, because a random handful of people is often unlike its population.
+    quantiles = (np.arange(getattr(design, course)) + 0.5) / getattr(design, course)
+    mixed = np.concatenate([quantiles[::3], quantiles[1::3][::-1], quantiles[2::3]])
+    severity = NormalDist(mean_severity, 0.22).inv_cdf(mixed[place])
+    age, sex = round(random.uniform(62, 84), 1), "FM"[place % 2]
+    rescanned = course == "converter" and place < design.rescanned
     csf = {
         "abeta42": round(1150 * np.exp(random.normal(-0.55 * severity, 0.3))),
         "tau": round(230 * np.exp(random.normal(0.45 * severity, 0.3))),
@@ -94,7 +97,7 @@ def _invent(participant_id: str, course: str, place: int, rescanned: bool, rando
         size=random.normal(0.93 if sex == "M" else 0.90, 0.015),
         atrophy=max(0.0, random.normal(0.07 + 0.2 * severity, 0.04)),
         thinning=max(0.0, random.normal(0.03 + 0.002 * (age - 62), 0.01)),
-        hypometabolism=None if place % 4 == 3 else random.normal(0.12 * severity, 0.04),
-        csf=None if place % 5 == 4 else csf,
+        hypometabolism=None if place == 3 else random.normal(0.12 * severity, 0.04),
+        csf=None if place == 4 and diagnoses[0] != "MCI" else csf,
         scan_months=(0, VISIT_MONTHS[-1]) if rescanned else (0,),
     )

@@ -12,6 +12,7 @@ from bidsclf.templates.bundled import load_cerebra, load_template
 OUTSIDE, GM, WM, CSF = range(4)
 MEDIAL_TEMPORAL = ("hippocampus", "parahippocampal", "entorhinal", "amygdala")
 
+_BRIGHT_NUCLEI = ("thalamus", "putamen", "pallidum", "caudate", "accumbens")
 _T1_SIGNAL = np.array([0, 0.62, 0.90, 0.20], np.float32)
 _T1_NUCLEI = 0.70
 _TEMPLATE_AIR = 0.12
@@ -46,9 +47,10 @@ def _healthy() -> Phantom:
     gm, wm, csf = template.gm.data, template.wm.data, template.csf.data
     # An average of many brains smears each sulcus over its banks, so CSF is given the benefit of the doubt.
     tissues = np.where(csf > 0.3, CSF, np.where(gm > wm, GM, WM)).astype(np.uint8)
-    nuclei = (template.nuclei.data > 0.5) & (tissues != CSF)
+    labels = load_cerebra().labels.data
+    nuclei = np.isin(labels, regions_named(*_BRIGHT_NUCLEI)) & (tissues != CSF)
     tissues[nuclei] = GM
-    tissues[np.isin(load_cerebra().labels.data, regions_named("brainstem")) & (tissues == GM)] = WM
+    tissues[np.isin(labels, regions_named("brainstem")) & (tissues == GM)] = WM
     tissues[~template.intracranial.data] = OUTSIDE
     scalp = np.maximum(template.t1w.data - _TEMPLATE_AIR, 0)
     t1w = np.where(tissues == OUTSIDE, scalp, _T1_SIGNAL[tissues])
