@@ -1,6 +1,7 @@
 """What a session's label says about when it took place."""
 
 import re
+from functools import lru_cache
 
 DAYS_PER_MONTH = 365.25 / 12
 _BASELINE = {"bl", "baseline"}
@@ -26,6 +27,7 @@ def is_screening(label: str) -> bool:
     return label.casefold() in _SCREENING
 
 
+@lru_cache(maxsize=1024)
 def visit_key(label: str) -> str:
     """The same for every spelling of a visit: `M000` and `bl`, `M006` and `m06`, `01` and `1`."""
     if is_screening(label):

@@ -3,10 +3,9 @@
 Cells are interpreted only when they are asked for, so a fault in a column that a study does not use cannot stop it.
 """
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from bidsclf.dataset.cells import Cell
@@ -48,6 +47,11 @@ class VisitRecords:
     def __init__(self, tables: StudyTables, settings: Settings) -> None:
         self.tables, self.settings = tables, settings
         self._headers = list(dict.fromkeys(table.table.header for table in tables.all))
+        self._session_headers = {table.table.header for table in tables.all[len(tables.shared) :]}
+        self._doubtful_tables = [table for table in tables.all if table.rows_without_id or table in tables.shared]
+        self._in_sessions: set[Column] = set()
+        # A person's visits are read one after another, and mostly share one stand-in.
+        self._stand_in = lru_cache(maxsize=2)(self._find_stand_in)
         self._by_role: dict[Role, Column] = {}
         self._shared_holders: dict[Column, list[Holder]] = {}
 
@@ -117,20 +121,16 @@ class VisitRecords:
 
     def check(self, column: Column) -> None:
         """Refuse a table that holds values of a column in rows that reach nobody by mistake."""
-        for table in self.tables.all:
-            own, baseline = column.positions(table.table.header)
-            if own or baseline:
-                table.refuse_values_without_id(own + baseline)
-                self.tables.refuse_near_misses(table)
+        for table, own, baseline in _holding(column, self._doubtful_tables):
+            table.refuse_values_without_id(own + baseline)
+            self.tables.refuse_near_misses(table)
 
     def read(self, column: Column, visit: Visit) -> Reading | None:
         """The visit's own value, or else the person's, or else that at baseline. Equal sources must agree."""
-        for cells, own, at_baseline in self._sources(column, visit):
-            if column.role and column.role.blank_codes:
-                cells = [cell for cell in cells if cell.text not in column.role.blank_codes]
-            if cells:
-                return Reading(*_agreed(column, cells), own, at_baseline)
-        return None
+        own = (
+            None if column.role and column.role.lifelong else _reading(column, self.own_cells(column, visit), own=True)
+        )
+        return own or self._stand_in(column, visit.participant_id, visit.key == BASELINE)
 
     def is_ever_readable(self, column: Column) -> bool:
         """False for a column that is of another kind throughout, such as ages given as ranges."""
@@ -144,27 +144,29 @@ class VisitRecords:
     def own_cells(self, column: Column, visit: Visit) -> list[Cell]:
         return _cells(self._holders(column, visit.participant_id), visit.participant_id, visit.key) if visit.key else []
 
-    def _sources(self, column: Column, visit: Visit) -> Iterator[tuple[list[Cell], bool, bool]]:
-        person, role = visit.participant_id, column.role
-        holders = self._holders(column, person)
+    def _find_stand_in(self, column: Column, person: str, is_baseline: bool) -> Reading | None:
+        holders, role = self._holders(column, person), column.role
         if role and role.lifelong:
             everywhere = (table.cells(_rows(table, person), own + baseline) for table, own, baseline in holders)
-            yield [cell for cells in everywhere for cell in cells], False, False
-            return
-        if visit.key:
-            yield _cells(holders, person, visit.key), True, False
-        yield _cells(holders, person, None), False, False
-        yield [cell for table, _, at in holders if at for cell in table.cells(_rows(table, person), at)], False, True
+            return _reading(column, [cell for cells in everywhere for cell in cells])
+        if reading := _reading(column, _cells(holders, person, None)):
+            return reading
+        sources = [[cell for table, _, at in holders if at for cell in table.cells(_rows(table, person), at)]]
         if role and role.carried:
-            yield _cells(holders, person, BASELINE), False, True
-        if visit.key == BASELINE or (role and role.carried):
-            yield _cells(holders, person, SCREENING), False, True
+            sources.append(_cells(holders, person, BASELINE))
+        if is_baseline or (role and role.carried):
+            sources.append(_cells(holders, person, SCREENING))
+        return next(filter(None, (_reading(column, cells, at_baseline=True) for cells in sources)), None)
 
     def _holders(self, column: Column, person: str) -> list[Holder]:
         if column not in self._shared_holders:
             self._shared_holders[column] = _holding(column, self.tables.shared)
-        sessions = self.tables.sessions.get(person)
-        return self._shared_holders[column] + _holding(column, sessions) if sessions else self._shared_holders[column]
+            if any(any(column.positions(header)) for header in self._session_headers):
+                self._in_sessions.add(column)
+        shared = self._shared_holders[column]
+        return (
+            shared + _holding(column, self.tables.sessions.get(person, [])) if column in self._in_sessions else shared
+        )
 
 
 def _holding(column: Column, tables: list[PersonTable]) -> list[Holder]:
@@ -184,9 +186,16 @@ def _cells(holders: list[Holder], person: str, key: str | None) -> list[Cell]:
     return cells
 
 
-def _agreed(column: Column, cells: list[Cell]) -> tuple[Value, Cell]:
-    if len(cells) == 1:
-        return column.parse(cells[0]), cells[0]
+def _reading(column: Column, cells: list[Cell], own: bool = False, at_baseline: bool = False) -> Reading | None:
+    if column.role and column.role.blank_codes:
+        cells = [cell for cell in cells if cell.text not in column.role.blank_codes]
+    if not cells:
+        return None
+    cell = cells[0] if len(cells) == 1 else _agreed(column, cells)
+    return Reading(column.parse(cell), cell, own, at_baseline)
+
+
+def _agreed(column: Column, cells: list[Cell]) -> Cell:
     # Sorted, so that the order of rows cannot change which of two spellings is kept. EMCI comes before MCI.
     cells = sorted(
         {cell.text: cell for cell in reversed(cells)}.values(), key=lambda cell: (-len(cell.text), cell.text)
@@ -199,4 +208,4 @@ def _agreed(column: Column, cells: list[Cell]) -> tuple[Value, Cell]:
                 f"{other.text!r} in {other.place}. Correct one. If they are from different visits, give each row its "
                 "session_id; to pass over one of the dataset's tables, use --ignore-table."
             )
-    return value, cells[0]
+    return cells[0]

@@ -16,6 +16,7 @@ from bidsclf.errors import DataError
 from bidsclf.imaging.regions import Atlas
 from bidsclf.levels.cohort.cohort import Cohort, Features
 from bidsclf.levels.cohort.groups import DEFAULT_CONTRASTS, Contrast
+from bidsclf.levels.cohort.image_features import ImageFeatures
 from bidsclf.levels.cohort.membership import Members, Membership
 from bidsclf.levels.cohort.scans import MRI, OUR_MAPS, VisitScans, common_making, refuse_other_making
 from bidsclf.levels.cohort.sources import Sources
@@ -43,7 +44,9 @@ class StudyData:
         self.tiv_corrected = self._sources.head_sizes.corrected
         self._choices: dict[bool, dict[str, Choice]] = {}
         self._cohorts: dict[tuple[str, bool], Cohort] = {}
-        self._regional: dict[tuple[str, VisitScans], np.ndarray] = {}
+        self._images = ImageFeatures(
+            self._sources.head_sizes, (recipe or settings).include_cerebellum, settings.workers
+        )
         self._left_out: list[str] = []
 
     @property
@@ -162,6 +165,7 @@ class StudyData:
     def _assemble(self, text: str, contrast: Contrast, members: Members) -> Cohort:
         people, columns = members.included, self._columns
         rows = np.array([one.row for one in people], dtype=int)
+        modalities = {name: self._features(name, people, rows) for name in self.modalities}
         factors = np.array([self._sources.head_sizes.factor(one.scans if self.has_maps else None) for one in people])
         labels = {contrast.groups[0]: 1, contrast.groups[1]: 0, None: -1}
         cohort = Cohort(
@@ -170,12 +174,7 @@ class StudyData:
             participant_ids=tuple(one.visit.participant_id for one in people),
             session_ids=tuple(one.visit.session_id for one in people),
             labels=np.array([labels[group] for group in members.groups], dtype=int),
-            modalities={
-                name: columns.tables[name].features.take(rows)
-                if name in columns.tables
-                else self._image_features(name, people, factors)
-                for name in self.modalities
-            },
+            modalities=modalities,
             demographics=self._demographics(people, rows),
             covariates=self._covariates.take(rows),
             sites=tuple(columns.sites[row] for row in rows),
@@ -197,20 +196,11 @@ class StudyData:
             known[TIV.name] = self._tivs(people)
         return Features(tuple(known), np.column_stack([np.empty((len(rows), 0)), *known.values()]))
 
-    def _image_features(self, modality: str, people: Sequence[Candidate], factors: np.ndarray) -> Features:
+    def _features(self, modality: str, people: Sequence[Candidate], rows: np.ndarray) -> Features:
+        if modality in self._columns.tables:
+            return self._columns.tables[modality].features.take(rows)
         atlas = self.atlas if modality == MRI else self.template_atlas
-        cerebellum = (self._given_recipe or self._settings).include_cerebellum
-        used = [at for at, region in enumerate(atlas.regions) if region.is_grey and (region.is_cerebral or cerebellum)]
-        if not used:
-            raise DataError(f"The atlas {atlas.name} has no cerebral grey-matter region. Try --include-cerebellum.")
-        having = {row: one.scans for row, one in enumerate(people) if one.scans and one.scans.has(modality)}
-        values = np.full((len(people), len(used)), np.nan)
-        for row, scans in having.items():
-            if (modality, scans) not in self._regional:
-                self._regional[modality, scans] = scans.regional(modality, atlas)[used]
-            values[row] = self._regional[modality, scans] * (factors[row] if modality == MRI else 1.0)
-        regions = [atlas.regions[at] for at in used]
-        return Features(tuple(region.name for region in regions), values, tuple(region.index for region in regions))
+        return self._images.of(modality, [one.scans for one in people], atlas)
 
 
 def _copies_of_label(cohort: Cohort) -> Iterator[str]:

@@ -31,6 +31,9 @@ class Block:
         categories = {name for coding in self.codings if coding.categories for name in coding.feature_names}
         return [at for at, name in enumerate(self.features.names) if name not in categories]
 
+    def unlike(self, norms: Norms) -> list[int]:
+        return [at for at in self.measured if norms.is_unlike(self.start + at, self.features.values[:, at])]
+
 
 def blocks_of(cohort: Cohort, recipe: Recipe) -> list[Block]:
     blocks, start = [], 0
@@ -43,11 +46,10 @@ def blocks_of(cohort: Cohort, recipe: Recipe) -> list[Block]:
 def unlike_columns(blocks: list[Block], norms: Norms) -> Iterator[str]:
     for block in blocks:
         values, names = block.features.values, block.features.names
-        unlike = [at for at in block.measured if norms.is_unlike(block.start + at, values[:, at])]
         listed = [
             f"{names[at]} (here {np.nanmean(values[:, at]):.4g} ± {np.nanstd(values[:, at]):.2g}, in training "
             f"{norms.mean[block.start + at]:.4g} ± {norms.sd[block.start + at]:.2g})"
-            for at in unlike
+            for at in block.unlike(norms)
         ]
         if listed:
             cause = (
@@ -67,6 +69,10 @@ def unlike_people(blocks: list[Block], norms: Norms, values: np.ndarray) -> list
         names = np.array(block.features.names, dtype=object)[block.measured]
         for its_flags, its_z in zip(flags, z[:, block.start + np.array(block.measured, dtype=int)], strict=True):
             its_flags += _far_values(block.name, names, its_z)
+        if unlike := block.unlike(norms):
+            listed = shortened([block.features.names[at] for at in unlike], 3)
+            for row in np.flatnonzero(~np.isnan(block.features.values[:, unlike]).all(axis=1)).tolist():
+                flags[row].append(f"in this whole cohort, unlike the training data: {listed}")
         for row, column in _new_categories(block):
             flags[row].append(f"{column} has a value that was not seen in training")
     for row in np.flatnonzero(np.abs(z[:, -1]) > _FAR_AGE_SD).tolist():

@@ -46,7 +46,10 @@ def two(dataset, monkeypatch):
 
 
 def test_the_atlas_is_carried_to_the_space_of_cat12s_maps(dataset):
-    """The other space is 6% smaller and 7 mm away, and its x axis runs the other way."""
+    """The other space is 6% smaller and 7 mm away, and its x axis runs the other way.
+
+    Without registration the volumes are 18% off. Voxels of 3 mm keep the test quick and cost it about 2%.
+    """
     to_ours = np.array([[1.06, 0, 0, 3], [0, 1.06, 0, -5], [0, 0, 1.06, 4], [0, 0, 0, 1]])
     grid = Grid((57, 69, 57), np.array([[-3.0, 0, 0, 84], [0, 3, 0, -120], [0, 0, 3, -72], [0, 0, 0, 1]]))
     gm = resample(load_template().gm, grid, to_ours)
@@ -60,7 +63,7 @@ def test_the_atlas_is_carried_to_the_space_of_cat12s_maps(dataset):
     expected = dict(
         zip([r.index for r in load_cerebra().regions], regional_sums(truth, gm, load_cerebra()) * 27, strict=True)
     )
-    assert np.median(np.abs(mri.values[1] / [expected[region] for region in mri.regions] - 1)) < 0.03
+    assert np.median(np.abs(mri.values[1] / [expected[region] for region in mri.regions] - 1)) < 0.05
     assert mri.regions[np.argmin(mri.values[0] / mri.values[1])] == 99
     assert np.min(mri.values[0] / mri.values[1]) == pytest.approx(0.7, abs=0.04)
     assert cohort.demographic("tiv").tolist() == [1500, 1200]

@@ -96,7 +96,8 @@ def test_odd_people_and_columns_are_flagged(predict, tmp_path):
     flags = predict(table)["flags"].dropna().tolist()
     assert [flag.split()[0] for flag in flags] == ["unlike", "site", "age"]
     assert "another assay" not in (tmp_path / "out/predict/main/report.html").read_text()
-    predict(unlabelled(30).assign(abeta42=lambda table: table["abeta42"] / 6))
+    rescaled = predict(unlabelled(30).assign(abeta42=lambda table: table["abeta42"] / 6))
+    assert rescaled["flags"].str.contains("abeta42").all()
     assert "abeta42 (here" in (tmp_path / "out/predict/main/report.html").read_text()
 
 
