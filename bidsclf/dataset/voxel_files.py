@@ -8,6 +8,8 @@ from bidsclf.dataset.names import sidecar_of
 from bidsclf.dataset.records import write_record
 from bidsclf.imaging.volume import Volume
 
+TEMPLATE_ENDING = "desc-study_template.nii.gz"
+
 
 def width_entity(fwhm: float | None) -> str:
     """`fwhm-6`, or `fwhm-2p5`: a label cannot hold a point."""

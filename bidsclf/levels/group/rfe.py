@@ -39,17 +39,18 @@ def report_classifiers(run: VoxelRun) -> tuple[Part, list[Layer]]:
 def rfe_methods(space: MapSpace) -> str:
     settings = space.study.settings
     prior = ", ".join(space.prior_regions.values()) or "none in this atlas, so left out"
+    scaled = "scaled by intracranial volume, " if space.study.data.tiv_corrected else ""
     return (
-        "Following Retico et al. [@retico2015], linear support vector machines [@cortes1995] were trained on "
-        f"modulated grey-matter maps, smoothed by {width_text(space.final_fwhm(settings.voxel_fwhm))} FWHM, "
-        f"{'scaled by intracranial volume, ' if space.study.data.tiv_corrected else ''}centred and not standardised, "
-        f"with C = {settings.voxel_c:g} over the mean squared length of the training vectors. Three voxel sets were "
-        f"made inside each training fold: all voxels with mean grey matter above {settings.gm_threshold:g} (wholegm); "
-        f"those that VBM found significant at a family-wise {settings.vbm_alpha:g}, by the lower of the random-field "
-        f"[@worsley1996] and Bonferroni thresholds (vbm); and the grey matter of prior regions (prior: {prior}). "
-        f"Recursive feature elimination [@guyon2002] dropped {settings.rfe_step:.0%} of the remaining voxels at each "
-        f"step; the reported models keep {settings.rfe_voxels:,} voxels, a number fixed beforehand, or about half of a "
-        "smaller set. Activation patterns follow Haufe et al. [@haufe2014]."
+        f"Following Retico et al. [@retico2015], {space.origin} were the input of linear support vector machines "
+        f"[@cortes1995]. They were smoothed by {width_text(space.final_fwhm(settings.voxel_fwhm))} FWHM, {scaled}"
+        f"centred and not standardised, and C was {settings.voxel_c:g} over the mean squared length of the training "
+        "vectors. Three voxel sets were made inside each training fold: all voxels with mean grey matter above "
+        f"{settings.gm_threshold:g} (wholegm); those that VBM found significant at a family-wise "
+        f"{settings.vbm_alpha:g}, by the lower of the random-field [@worsley1996] and Bonferroni thresholds (vbm); and "
+        f"the grey matter of prior regions (prior: {prior}). Recursive feature elimination [@guyon2002] dropped "
+        f"{settings.rfe_step:.0%} of the remaining voxels at each step; the reported models keep "
+        f"{settings.rfe_voxels:,} voxels, a number fixed beforehand, or about half of a smaller set. Activation "
+        "patterns follow Haufe et al. [@haufe2014]."
     )
 
 
@@ -118,6 +119,7 @@ def _voxel_model(
     return VoxelModel(
         grid=space.field.grid,
         fwhm=space.added_fwhm(space.study.settings.voxel_fwhm),
+        template=space.template.volume if space.template else None,
         voxels=voxels,
         weights=weights,
         intercept=fit.intercept,

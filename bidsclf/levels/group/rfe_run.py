@@ -54,8 +54,8 @@ class VoxelRun:
 
     @property
     def worries(self) -> list[str]:
-        """Folds that had no voxels to train on."""
-        worries = []
+        """The study template, and folds that had no voxels to train on."""
+        worries = self.space.template_worries
         for voxel_set in self.learner.recipe.voxel_sets:
             if n_empty := np.count_nonzero(self.sizes(voxel_set) == 0):
                 cause = "VBM found no significant voxel" if voxel_set == "vbm" else "no voxel held enough grey matter"

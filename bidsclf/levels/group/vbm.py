@@ -64,7 +64,7 @@ def run_vbm(space: MapSpace, cohort: Cohort) -> tuple[Part, list[Layer]]:
         cohort,
         [block for result in results for block in vbm_blocks(result, list(varying(covariates)))],
         findings=[vbm_finding(result) for result in results],
-        worries=covariate_worries(cohort, covariates),
+        worries=[*covariate_worries(cohort, covariates), *(space.template_worries if cohort is space.training else ())],
     )
     return part, [layer for result in results for layer in vbm_layers(result)]
 
@@ -74,7 +74,7 @@ def vbm_methods(space: MapSpace) -> str:
     widths = ", ".join(dict.fromkeys(width_text(space.final_fwhm(width)) for width in settings.vbm_fwhm))
     covariates = ", ".join(dict.fromkeys([*settings.vbm_covariates, *settings.covariates])) or "none"
     return (
-        f"For voxel-based morphometry [@ashburner2000], modulated grey-matter maps were smoothed (FWHM {widths}) "
+        f"For voxel-based morphometry [@ashburner2000], {space.origin} were smoothed (FWHM {widths}) "
         f"and compared by a two-sample t-test wherever their mean exceeded {settings.gm_threshold:g} (covariates, "
         f"where available: {covariates}). The two-sided family-wise error was held at {settings.vbm_alpha:g} for each "
         f"map by {settings.vbm_permutations:,} permutations of the maximum |t| [@freedman1983]. Peaks were converted "

@@ -6,7 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from bidsclf.dataset.names import AnatNames
 from bidsclf.dataset.smoothed_maps import SmoothedMaps, brain_field, on_field, smooth_maps
+from bidsclf.dataset.study_templates import StudyTemplate, brain_files, study_template
+from bidsclf.dataset.voxel_files import TEMPLATE_ENDING, write_map
 from bidsclf.errors import DataError, UsageError
 from bidsclf.imaging.clusters import nearest_regions
 from bidsclf.imaging.resample import resample
@@ -17,7 +20,9 @@ from bidsclf.levels.group.evaluation import aligned
 from bidsclf.levels.group.study import Study
 from bidsclf.reports.cluster_table import Anatomy
 from bidsclf.settings.files import nearest
+from bidsclf.templates.bundled import SPACE
 
+_FEWEST_FOR_TEMPLATE = 10
 _DEFAULT_PRIOR = ("hippocamp", "entorhinal")
 
 
@@ -36,6 +41,48 @@ class MapSpace:
         atlas = self.study.data.atlas
         return Anatomy(atlas, nearest_regions(atlas, self.field.grid))
 
+    @cached_property
+    def template(self) -> StudyTemplate | None:
+        """The training cohort's own template, if one is asked for and can be built."""
+        if not self.study.settings.study_template or self._template_obstacle():
+            return None
+        template = study_template(_own_scans(self.training), self.study.output_dir, self.study.settings.workers)
+        path = self.study.names.contrast_file(self.training.groups, TEMPLATE_ENDING)
+        description = f"The mean brain of {len(self.training)} people, in which the voxel-wise maps lie"
+        write_map(path, template.volume, {"Description": description, "SpatialReference": SPACE})
+        return template
+
+    @property
+    def template_worries(self) -> list[str]:
+        if self.template:
+            return [
+                f"The study template is on. It was built without labels from the {len(self.training)} people of "
+                f"{self.training.contrast} and nobody else. It is the one step that all folds share, so each fold's "
+                "held-out people helped to shape it."
+            ]
+        if self.study.settings.study_template:
+            return [
+                f"No study template was built, because {self._template_obstacle()}. The maps were used as they are."
+            ]
+        return []
+
+    @property
+    def origin(self) -> str:
+        """The maps, for a sentence of the methods."""
+        through = ", made through a template built from the training contrast's people," if self.template else ""
+        return f"modulated grey-matter maps{through}"
+
+    def _template_obstacle(self) -> str | None:
+        scans = _own_scans(self.training)
+        if len(scans) < len(self.training):
+            return "the maps come from another tool"
+        if len(scans) < _FEWEST_FOR_TEMPLATE:
+            return f"it needs {_FEWEST_FOR_TEMPLATE} people and there are {len(scans)}"
+        absent = next((path for names in scans for path in brain_files(names) if not path.exists()), None)
+        return (
+            f"it needs the participant level's native maps and warps, and {absent.name} is missing" if absent else None
+        )
+
     def volume(self, values: np.ndarray, outside: float = 0) -> Volume:
         return on_field(self.field, values, outside)
 
@@ -51,7 +98,9 @@ class MapSpace:
 
     def smoothed(self, cohort: Cohort, widths: Sequence[float]) -> list[SmoothedMaps]:
         added = [self.added_fwhm(width) for width in widths]
-        maps = smooth_maps(cohort.maps, self.field, added, self.study.output_dir, self.study.settings.workers)
+        workers = self.study.settings.workers
+        paths = self.template.maps(_own_scans(cohort), workers) if self.template else cohort.maps
+        maps = smooth_maps(paths, self.field, added, self.study.output_dir, workers)
         return [maps[width] for width in added]
 
     @contextmanager
@@ -94,3 +143,7 @@ class MapSpace:
         """Which of the field's voxels lie in a prior region."""
         labels = resample(self.study.data.atlas.labels, self.field.grid, nearest=True)
         return np.isin(labels.data[self.field.data], list(self.prior_regions))
+
+
+def _own_scans(cohort: Cohort) -> list[AnatNames]:
+    return [scans.t1w.names for scans in cohort.scans if scans and scans.t1w]

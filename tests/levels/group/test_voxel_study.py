@@ -166,8 +166,13 @@ def test_a_saved_model_gives_the_margins_of_its_training(fresh):
 
 def test_faulty_covariates_are_named_and_nothing_significant_is_a_result(fresh):
     fresh.edit_people(lambda people: people.assign(sex="F", age=people["age"] / 100 + 60 + 20 * (people.index < 14)))
-    fresh.group("--analysis", "vbm", "--vbm-fwhm", "0", "7.5")
-    for words in ("sex, which is constant", "(age) nearly equals the contrast", "Nothing significant"):
+    fresh.group("--analysis", "vbm", "--vbm-fwhm", "0", "7.5", "--study-template")
+    for words in (
+        "No study template was built",
+        "sex, which is constant",
+        "(age) nearly equals the contrast",
+        "Nothing significant",
+    ):
         assert words in fresh.report
     assert not fresh.image("*/*fwhm-7p5_desc-fwe_mask.nii.gz").any()
     assert fresh.table("*/*fwhm-0_desc-fwe_clusters.tsv").empty
