@@ -23,32 +23,28 @@ class LinearModel:
     scale: np.ndarray
     """Infinite for a feature that was constant or unusable in training."""
     weights: np.ndarray
+    stand_ins: np.ndarray
+    """(modalities, features): added to the weights of someone who lacks that modality, to predict its part."""
     intercept: np.ndarray
 
     def margins(self, values: np.ndarray, confounds: np.ndarray) -> np.ndarray:
         """Positive for the positive group; NaN for someone who has no modality that the model uses."""
         echo = centred(confounds, self.confound_centre) @ self.confound_echo
         margins = self.contributions(values, confounds).sum(axis=1) + self.intercept - echo
-        return np.where(self._present(values) @ self.kernel_weights > 0, margins, np.nan)
+        return np.where(self._present(values).any(axis=1), margins, np.nan)
 
     def contributions(self, values: np.ndarray, confounds: np.ndarray) -> np.ndarray:
         """What each feature adds to each person's margin, relative to a value that favours neither group."""
         cleaned = values - centred(confounds, self.confound_centre) @ self.confound_slopes
-        gains = presence_gains(self._present(values), self.kernel_weights)
-        return gains[:, None] * self.weights * standardised(cleaned, self.centre, self.scale)
+        weights = self.weights + ~self._present(values) @ self.stand_ins
+        return weights * standardised(cleaned, self.centre, self.scale)
 
     def _present(self, values: np.ndarray) -> np.ndarray:
-        """(people, modalities). Nobody lacks a modality that has no usable feature."""
-        members = (self.modality[:, None] == np.arange(len(self.kernel_weights))) & np.isfinite(self.scale)[:, None]
-        return ~np.isnan(values) @ members | ~members.any(axis=0)
+        """Which modalities each person has a usable value of."""
+        members = self.modality[:, None] == np.arange(len(self.kernel_weights))
+        return (~np.isnan(values) & np.isfinite(self.scale)) @ members
 
 
 def standardised(values: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.ndarray:
     """Scaled distances from the centre, where a missing value lies at the centre."""
     return np.where(np.isnan(values), 0, (values - centre) / scale)
-
-
-def presence_gains(present: np.ndarray, kernel_weights: np.ndarray) -> np.ndarray:
-    """The factor on each person's features that makes up for the weight of the modalities they lack."""
-    share = present @ kernel_weights
-    return np.divide(1, np.sqrt(share), out=np.zeros(share.shape), where=share > 0)

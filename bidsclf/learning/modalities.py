@@ -9,6 +9,7 @@ import numpy as np
 
 from bidsclf.learning.confound_echo import group_midpoint
 from bidsclf.learning.confounds import centred
+from bidsclf.learning.imputation import Imputer
 from bidsclf.learning.linear_model import LinearModel
 from bidsclf.learning.multikernel import KernelProblem, mixed_margins, pattern_balance
 from bidsclf.learning.scaling import Scaling, confound_slopes, t_statistics
@@ -42,7 +43,8 @@ class Modality:
         slopes = confound_slopes(values[controls], confounds[controls])
         cleaned = values - confounds @ slopes
         scaling = Scaling.on(cleaned[:trained], labels)
-        return cls(scaling.apply(cleaned), ~np.isnan(values) & np.isfinite(scaling.scale), scaling, slopes)
+        usable = np.isfinite(scaling.scale)
+        return cls(scaling.apply(cleaned), ~np.isnan(values) & usable, scaling, slopes * usable)
 
     @property
     def present(self) -> np.ndarray:
@@ -86,23 +88,39 @@ class FoldKernels:
 
     @cached_property
     def present(self) -> np.ndarray:
-        """(training then test people, modalities). Nobody lacks a modality that is of no use to anyone."""
-        return np.column_stack([modality.present for modality in self.modalities]) | (self.sizes == 0)
+        """(training then test people, modalities)."""
+        return np.column_stack([modality.present for modality in self.modalities])
+
+    @cached_property
+    def imputer(self) -> Imputer:
+        trained = len(self.labels)
+        return Imputer([modality.z_scores[:trained] for modality in self.modalities], self.present[:trained])
+
+    @cached_property
+    def features(self) -> list[list[np.ndarray]]:
+        """For each modality the training and the test people's z-scores, predicted for those who lack it."""
+        filled = self.imputer.fill([modality.z_scores for modality in self.modalities], self.present)
+        return [np.split(each, [len(self.labels)]) for each in filled]
 
     @cached_property
     def problem(self) -> KernelProblem:
         trained = len(self.labels)
         kernels = np.empty((len(self.modalities), trained, trained))
-        for kernel, modality, divisor in zip(kernels, self.modalities, self.divisors, strict=True):
-            features = modality.z_scores[:trained] / np.sqrt(divisor)
-            np.matmul(features, features.T, out=kernel)
-        present = self.present[:trained]
+        for kernel, (train, _), divisor in zip(kernels, self.features, self.divisors, strict=True):
+            scaled = train / np.sqrt(divisor)
+            np.matmul(scaled, scaled.T, out=kernel)
         costs = person_costs(self.labels, self.options.c, self.options.balance_classes)
-        return KernelProblem(kernels, present, self.labels, costs * pattern_balance(present, self.labels))
+        return KernelProblem(kernels, self.labels, costs * pattern_balance(self.present[:trained], self.labels))
+
+    @cached_property
+    def test_kernels(self) -> np.ndarray:
+        """(modalities, test people, training people)."""
+        return np.array([test @ train.T for train, test in self.features]) / self.divisors[:, None, None]
 
     def margins(self, machine: Svm, weights: np.ndarray) -> np.ndarray:
-        """The test people's margins."""
-        return mixed_margins(machine, weights, self._test_kernels, self.present[len(self.labels) :])
+        """The test people's margins; NaN for someone who has nothing that could be learned from."""
+        has_any = self.present[len(self.labels) :].any(axis=1)
+        return np.where(has_any, mixed_margins(machine, weights, self.test_kernels), np.nan)
 
     def margins_along(self, weights: np.ndarray) -> list[np.ndarray]:
         """The test people's margins for each row of `weights`."""
@@ -116,8 +134,8 @@ class FoldKernels:
             return np.full(len(tested), np.nan)
         costs = np.zeros(len(has))
         costs[has] = person_costs(self.labels[has], self.options.c, self.options.balance_classes)
-        [machine] = KernelProblem(self.problem.kernels[alone], has[:, None], self.labels, costs).train(np.ones((1, 1)))
-        return mixed_margins(machine, np.ones(1), self._test_kernels[alone], tested[:, None])
+        [machine] = KernelProblem(self.problem.kernels[alone], self.labels, costs).train(np.ones((1, 1)))
+        return np.where(tested, mixed_margins(machine, np.ones(1), self.test_kernels[alone]), np.nan)
 
     def concatenated_margins(self) -> np.ndarray:
         """Margins from all features side by side, whose kernel is a multiple of a weighted sum of the kernels."""
@@ -128,26 +146,21 @@ class FoldKernels:
 
     def directions(self, machine: Svm) -> list[np.ndarray]:
         """Each modality's weights on its z-scores, before its kernel weight is applied."""
-        pairs = zip(self.modalities, self.divisors, strict=True)
-        return [machine.coefficients @ modality.z_scores[: len(self.labels)] / divisor for modality, divisor in pairs]
+        pairs = zip(self.features, self.divisors, strict=True)
+        return [machine.coefficients @ train / divisor for (train, _), divisor in pairs]
 
     def linear_model(self, machine: Svm, weights: np.ndarray, echo: np.ndarray) -> LinearModel:
         """The machine as weights on features, which no longer need the training people."""
-        directions = self.directions(machine)
-        modality = np.repeat(np.arange(len(weights)), [len(direction) for direction in directions])
+        own = [weight * direction for weight, direction in zip(weights, self.directions(machine), strict=True)]
         return LinearModel(
-            modality=modality,
+            modality=np.repeat(np.arange(len(own)), [len(each) for each in own]),
             kernel_weights=weights,
             confound_centre=self.confound_centre,
             confound_slopes=np.hstack([each.slopes for each in self.modalities]),
             confound_echo=echo,
             centre=np.concatenate([each.scaling.centre for each in self.modalities]),
             scale=np.concatenate([each.scaling.scale for each in self.modalities]),
-            weights=weights[modality] * np.concatenate(directions),
+            weights=np.concatenate(own),
+            stand_ins=np.array([self.imputer.stand_in(place, each) for place, each in enumerate(own)]),
             intercept=np.array(machine.intercept),
         )
-
-    @cached_property
-    def _test_kernels(self) -> np.ndarray:
-        halves = [np.split(modality.z_scores, [len(self.labels)]) for modality in self.modalities]
-        return np.array([test @ train.T for train, test in halves]) / self.divisors[:, None, None]

@@ -1,13 +1,9 @@
-"""The multi-kernel SVM of Zhang et al. (2011): one SVM on a weighted sum of kernels, one kernel for each modality.
-
-Someone who lacks a modality has zeros in its kernel, and their other kernels are scaled up to make up the weight.
-"""
+"""The multi-kernel SVM of Zhang et al. (2011): one SVM on a weighted sum of kernels, one for each modality."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from bidsclf.learning.linear_model import presence_gains
 from bidsclf.learning.multikernel_weights import WeightSearch, best_weights, floored
 from bidsclf.learning.svm import TOLERANCE, Svm, solve_each
 from bidsclf.learning.validation import deal
@@ -17,10 +13,9 @@ _PRIOR_PEOPLE = 3
 
 @dataclass(frozen=True)
 class KernelProblem:
-    """A training set: `kernels` is (modalities, people, people) and `present` is (people, modalities)."""
+    """A training set: `kernels` is (modalities, people, people)."""
 
     kernels: np.ndarray
-    present: np.ndarray
     labels: np.ndarray
     costs: np.ndarray
 
@@ -30,7 +25,7 @@ class KernelProblem:
         machines = []
         for row in weights:
             _, intercepts = walk.solve(row)
-            machines.append(Svm(walk.coefficients[0] * presence_gains(self.present, row), intercepts[0]))
+            machines.append(Svm(walk.coefficients[0].copy(), intercepts[0]))
         return machines
 
     def choose_weights(self, search: WeightSearch, seed: int, keep_all: bool = False) -> np.ndarray:
@@ -46,18 +41,15 @@ class KernelProblem:
         def losses(candidates: np.ndarray) -> np.ndarray:
             candidates = floored(candidates) if keep_all else candidates
             margins = np.array([walk.solve(row)[0][held_out] for row in candidates])
-            if search.selection == "accuracy":
-                return 1.0 * ((margins > 0) != self.labels)
-            return self.costs / self.costs.mean() * np.logaddexp(0, -2 * np.where(self.labels, margins, -margins))
+            return search.losses(margins, self.labels, self.costs)
 
         weights = best_weights(losses, modalities, search)
         return floored(weights) if keep_all else weights
 
 
-def mixed_margins(machine: Svm, weights: np.ndarray, kernels: np.ndarray, present: np.ndarray) -> np.ndarray:
-    """Margins of new people from their `kernels` (modalities, new, training); NaN without a weighted modality."""
-    gains = presence_gains(present, weights)
-    return np.where(gains > 0, gains * (weights @ (kernels @ machine.coefficients)) + machine.intercept, np.nan)
+def mixed_margins(machine: Svm, weights: np.ndarray, kernels: np.ndarray) -> np.ndarray:
+    """Margins of new people from their `kernels` (modalities, new, training)."""
+    return weights @ (kernels @ machine.coefficients) + machine.intercept
 
 
 def pattern_balance(present: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -83,13 +75,8 @@ class _Walk:
         self.limits = self.signs * costs
         self.coefficients = np.zeros(costs.shape)
         self.kernel = np.empty(problem.kernels.shape[1:])
-        self.complete = problem.present.all()
 
     def solve(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Everyone's margin (machines, people) and the intercepts."""
         np.dot(weights, self.problem.kernels.reshape(len(weights), -1), out=self.kernel.reshape(-1))
-        if not self.complete:
-            gains = presence_gains(self.problem.present, weights)
-            self.kernel *= gains
-            self.kernel *= gains[:, None]
         return solve_each(self.kernel, self.signs, self.limits, self.coefficients, self.tolerance)

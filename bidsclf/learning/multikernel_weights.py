@@ -28,6 +28,12 @@ class WeightSearch:
     def uses_grid(self, modalities: int) -> bool:
         return comb(round(1 / self.step) + modalities - 1, modalities - 1) <= MAX_GRID
 
+    def losses(self, margins: np.ndarray, labels: np.ndarray, costs: np.ndarray) -> np.ndarray:
+        """Each person's loss from held-out `margins` (..., people): an error, or a logistic loss weighted by cost."""
+        if self.selection == "accuracy":
+            return 1.0 * ((margins > 0) != labels)
+        return costs / costs.mean() * np.logaddexp(0, -2 * np.where(labels, margins, -margins))
+
 
 def weight_grid(modalities: int, step: float) -> np.ndarray:
     """All weights (points, modalities) that are multiples of `step` and sum to 1, walked back and forth."""

@@ -34,7 +34,7 @@ class Predictions:
         return replace(self, person=person, repeat=repeat, fold=fold, margin=margin)
 
     def pooled(self) -> Self:
-        """The same margins as one fold, for when one threshold has to serve them all."""
+        """The same margins with each repeat as one fold, for when one threshold has to serve them all."""
         return replace(self, fold=np.zeros_like(self.fold))
 
     @property

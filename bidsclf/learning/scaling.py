@@ -8,6 +8,8 @@ import numpy as np
 from bidsclf.learning.confounds import ConfoundFit
 from bidsclf.learning.linear_model import standardised
 
+_FEWEST_OF_CLASS = 3
+
 
 @dataclass(frozen=True)
 class Moments:
@@ -45,12 +47,11 @@ class Scaling:
         """Fit on training `values` (people, features), where NaN is missing."""
         everyone, positive, negative = Moments.of(values), Moments.of(values[labels]), Moments.of(values[~labels])
         # Where only one class was measured, having a value would be the whole of the signal.
-        measured = (np.minimum(positive.count, negative.count) >= 2) | (everyone.count == len(values))
+        measured = (np.minimum(positive.count, negative.count) >= _FEWEST_OF_CLASS) | (everyone.count == len(values))
         usable = measured & (everyone.deviation > 1e-10 * np.abs(everyone.mean))
         scale = np.where(usable, everyone.deviation, np.inf)
-        return cls(
-            everyone.mean + _signal_share(positive, negative, scale) * _to_midpoint(everyone, positive, negative), scale
-        )
+        to_midpoint = (positive.mean + negative.mean) / 2 - everyone.mean
+        return cls(np.where(usable, everyone.mean + _signal_share(positive, negative, scale) * to_midpoint, 0), scale)
 
     @property
     def usable(self) -> int:
@@ -84,10 +85,6 @@ def t_statistics(values: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np
     error = np.maximum(np.sqrt((positive.squares + negative.squares) / freedom * sizes), 1e-12 * np.abs(gap))
     differs = (np.minimum(positive.count, negative.count) > 0) & (np.abs(gap) > 1e-12 * np.abs(negative.mean))
     return np.divide(gap, error, out=np.zeros(len(gap)), where=differs), freedom
-
-
-def _to_midpoint(everyone: Moments, positive: Moments, negative: Moments) -> np.ndarray:
-    return (positive.mean + negative.mean) / 2 - everyone.mean
 
 
 def _signal_share(positive: Moments, negative: Moments, scale: np.ndarray) -> float:

@@ -106,9 +106,9 @@ def paired(first: Predictions, second: Predictions) -> tuple[Predictions, Predic
 
 
 def roc_curve(predictions: Predictions) -> np.ndarray:
-    """Sensitivity at each of `FALSE_POSITIVE_RATES`, averaged over folds as the AUC is."""
+    """Sensitivity at each of `FALSE_POSITIVE_RATES`, with each repeat's folds pooled, averaged over repeats."""
     curves = []
-    for positives, negatives in _fold_margins(predictions):
+    for positives, negatives in _fold_margins(predictions.pooled()):
         if len(positives) and len(negatives):
             thresholds = np.append(np.inf, np.unique(np.concatenate([positives, negatives]))[::-1])
             false, true = (1 - np.searchsorted(np.sort(m), thresholds) / len(m) for m in (negatives, positives))

@@ -61,6 +61,14 @@ class Link:
 
 
 @dataclass(frozen=True)
+class Estimate:
+    """A table's cell that shows a number above its interval."""
+
+    value: str
+    interval: str = ""
+
+
+@dataclass(frozen=True)
 class Table:
     """A sortable table. With a `name`, `data` (or else `shown`) is also saved as a TSV file."""
 

@@ -4,17 +4,8 @@ import numpy as np
 import pandas as pd
 
 from bidsclf.reports.blocks import Figure
-from bidsclf.reports.figures import (
-    GREY,
-    INK,
-    NEGATIVE_COLOUR,
-    ORANGE,
-    POSITIVE_COLOUR,
-    VERMILION,
-    figure_block,
-    new_figure,
-    short,
-)
+from bidsclf.reports.colours import GREY, INK, NEGATIVE_COLOUR, ORANGE, POSITIVE_COLOUR, VERMILION
+from bidsclf.reports.figures import figure_block, new_figure, short
 
 _MOST_PATTERNS = 16
 _PANELS_ACROSS = 4
@@ -44,7 +35,7 @@ def missing_figure(present: pd.DataFrame, labels: np.ndarray, groups: tuple[str,
     bars.legend(drawn, map(short, groups), loc="lower right")
     caption = (
         "Each row is one combination of modalities, filled where present. The bars give how many of each group have it. "
-        "Where the two bars differ, having a modality hints at the group, and the models are kept from using that hint."
+        "Where the two bars differ, having a modality hints at the group; the models are kept from using that."
     )
     data = pd.DataFrame(patterns[order], columns=[f"has_{modality}" for modality in present.columns])
     data[["n_positive", "n_negative"]] = counts.T[order]

@@ -6,7 +6,8 @@ import pandas as pd
 from bidsclf.imaging.regions import Atlas
 from bidsclf.reports.blocks import Figure, Table
 from bidsclf.reports.brain import draw_regions
-from bidsclf.reports.figures import GREY, NEGATIVE_COLOUR, POSITIVE_COLOUR, figure_block, new_figure, short
+from bidsclf.reports.colours import GREY, NEGATIVE_COLOUR, POSITIVE_COLOUR
+from bidsclf.reports.figures import figure_block, new_figure, short
 
 _PANELS = {"t": "t", "weight": "SVM weight", "pattern": "Activation pattern"}
 

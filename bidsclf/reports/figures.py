@@ -7,16 +7,13 @@ from typing import Any
 import matplotlib
 import pandas as pd
 from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from bidsclf.reports.blocks import Figure
+from bidsclf.reports.colours import GREY, INK, PALETTE
 
-# Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
-BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"
-INK, GREY = "#1c2733", "#7a8591"
-PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY)
-POSITIVE_COLOUR, NEGATIVE_COLOUR = VERMILION, BLUE
 PAGE_WIDTH = 7.2  # inches: two columns of a journal
 
 _LONGEST_LABEL = 36
@@ -71,9 +68,12 @@ def plain_ticks(axis: Axis) -> None:
 
 def figure_block(canvas: Canvas, title: str, caption: str, name: str = "", data: pd.DataFrame | None = None) -> Figure:
     """Draw `canvas` for a page. With a `name` it is also kept as a PDF, and `data`, its numbers, as a TSV."""
-    png = _drawn(canvas, format="png", dpi=200 if name else 130)
-    canvas.set_layout_engine("none")  # the first drawing has placed everything
-    pdf = _drawn(canvas, format="pdf", dpi=300, metadata={"CreationDate": None}) if name else None
+    FigureCanvasAgg(canvas)
+    if layout := canvas.get_layout_engine():
+        layout.execute(canvas)
+    canvas.set_layout_engine(None)  # or each format would be drawn twice
+    png = _drawn(canvas, format="png", dpi=200 if name else 130, pil_kwargs={"compress_level": 4})
+    pdf = _drawn(canvas, format="pdf", dpi=200, metadata={"CreationDate": None}) if name else None
     return Figure(title, caption, png, name=name, pdf=pdf, data=data)
 
 

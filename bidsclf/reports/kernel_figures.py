@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 
 from bidsclf.reports.blocks import Figure
-from bidsclf.reports.figures import BLUE, INK, figure_block, line_styles, new_figure, plain_ticks, short
+from bidsclf.reports.colours import BLUE, INK
+from bidsclf.reports.figures import figure_block, line_styles, new_figure, plain_ticks, short
 from bidsclf.reports.score_figures import model_styles
 from bidsclf.reports.wording import METRIC_NAMES
 
@@ -49,7 +50,7 @@ def triangle_figure(scores: pd.DataFrame, modalities: Sequence[str], name: str) 
     for axes in panels[::2]:
         axes.set_ylabel(f"Weight of {short(modalities[2])}")
     caption = (
-        f"Cross-validated scores at fixed kernel weights. {modalities[0]} has whatever weight is left, so the corners are "
+        f"Cross-validated scores at fixed kernel weights. {modalities[0]} has the rest, so the corners are "
         f"{modalities[0]} alone (bottom left), {modalities[1]} alone (bottom right) and {modalities[2]} alone (top). "
         f"A bright interior means that the modalities help each other. {_DESCRIPTION}"
     )

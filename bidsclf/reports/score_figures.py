@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ from bidsclf.learning.permutation import p_value
 from bidsclf.learning.predictions import Predictions
 from bidsclf.learning.scores import FALSE_POSITIVE_RATES, difference, roc_curve, score
 from bidsclf.reports.blocks import Figure, Table
-from bidsclf.reports.figures import BLUE, GREY, INK, SKY, figure_block, line_styles, new_figure, short
-from bidsclf.reports.wording import METRIC_NAMES, p_text, with_interval
+from bidsclf.reports.colours import BLUE, GREY, INK, SKY
+from bidsclf.reports.figures import figure_block, line_styles, new_figure, short
+from bidsclf.reports.wording import METRIC_NAMES, estimate, p_text
 
 _LEADING = ("auc", "balanced_accuracy")
 _MOST_CURVES = 12
@@ -22,9 +24,7 @@ def score_table(scores: pd.DataFrame, groups: tuple[str, str], name: str) -> Tab
     """`scores` holds rows of scores.tsv."""
     shown = []
     for model, rows in scores.groupby("model", sort=False):
-        cells = {
-            METRIC_NAMES[row.metric]: with_interval(row.value, row.ci_low, row.ci_high) for row in rows.itertuples()
-        }
+        cells = {METRIC_NAMES[row.metric]: estimate(row.value, row.ci_low, row.ci_high) for row in rows.itertuples()}
         shown.append({"Model": model, **cells, "People": f"{rows.n_positive.iloc[0]} + {rows.n_negative.iloc[0]}"})
     caption = (
         "Scores on people whom the model had not seen, with 95% intervals. An AUC of 0.5 is chance and 1 is perfect. "
@@ -57,8 +57,8 @@ def roc_figure(predictions: Mapping[str, Predictions], title: str, headline: str
     _finish_intervals(bars, list(predictions))
     caption = (
         "Left: each point of a curve is one threshold on the margin, and the nearer the curve runs to the top left "
-        "corner the better. Curves are averaged over folds; a band spans the repeats. "
-        "Right: the area under each curve with its 95% interval, in the curve's own colour and dashes."
+        "corner the better. A curve pools the folds and is averaged over repeats, which a band spans. "
+        "Right: each model's AUC, averaged over folds, with its 95% interval, in its curve's colour and dashes."
     )
     return figure_block(canvas, title, caption, name, pd.concat(data))
 
@@ -69,19 +69,24 @@ def model_styles(models: Sequence[str], headline: str) -> dict[str, dict[str, An
     return line_styles(model for model in models if model not in fixed) | fixed
 
 
-def difference_table(predictions: Mapping[str, Predictions], pairs: Sequence[tuple[str, str]], name: str) -> Table:
+def difference_table(predictions: Mapping[str, Predictions], headline: str, name: str) -> Table:
+    """The headline against every other model, and those against each other unless they are many."""
+    others = [model for model in predictions if model != headline]
+    pairs = [(headline, model) for model in others]
+    pairs += combinations(others, 2) if len(others) < _MOST_CURVES else []
     data, shown = [], []
     for first, second in pairs:
         found = {metric: difference(predictions[first], predictions[second], metric) for metric in _LEADING}
         data += [{"model": first, "versus": second, "metric": metric, **asdict(found[metric])} for metric in found]
         auc = found["auc"]
         verdict = "better" if auc.ci_low > 0 else "worse" if auc.ci_high < 0 else "no clear difference"
-        cells = {METRIC_NAMES[metric]: with_interval(*asdict(each).values(), "+.3f") for metric, each in found.items()}
-        shown.append({"Model": first, "Compared with": second, **cells, "By AUC": verdict})
+        cells = {METRIC_NAMES[metric]: estimate(d.value, d.ci_low, d.ci_high, "+.3f") for metric, d in found.items()}
+        if first == headline or _are_counterparts(first, second):
+            shown.append({"Model": first, "Compared with": second, **cells, "By AUC": verdict})
     caption = (
         "The first model's score minus the second's, on the people and folds that both scored, with 95% intervals. "
         "An interval that holds 0 means that this study cannot say which is better. "
-        "The intervals are not corrected for the number of comparisons."
+        "The intervals are not corrected for the number of comparisons. The TSV file holds more pairs."
     )
     return Table("Paired differences", caption, shown, name, pd.DataFrame(data))
 
@@ -102,7 +107,7 @@ def site_blocks(
     own = data[data["model"] == headline]
     shown = [
         {"Site left out": site}
-        | {METRIC_NAMES[row.metric]: with_interval(row.value, row.ci_low, row.ci_high) for row in part.itertuples()}
+        | {METRIC_NAMES[row.metric]: estimate(row.value, row.ci_low, row.ci_high) for row in part.itertuples()}
         | {"People": f"{part.n_positive.iloc[0]} + {part.n_negative.iloc[0]}"}
         for site, part in own.groupby("site", sort=False)
     ]
@@ -129,6 +134,12 @@ def permutation_figure(observed: float, null_aucs: np.ndarray, model: str, name:
     )
     data = {"model": model, "shuffle": np.arange(len(null_aucs)) + 1, "auc": null_aucs, "observed": observed, "p": p}
     return figure_block(canvas, "Permutation test", caption, name, pd.DataFrame(data))
+
+
+def _are_counterparts(first: str, second: str) -> bool:
+    """Whether two voxel-wise models differ in just one thing: their voxel set, or elimination."""
+    sets = {model.removesuffix("-rfe") for model in (first, second)}
+    return sets <= {"wholegm", "vbm", "prior"} and (len(sets) == 1 or first.endswith("-rfe") == second.endswith("-rfe"))
 
 
 def _site_figure(aucs: pd.DataFrame, name: str) -> Figure:

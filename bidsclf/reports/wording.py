@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from math import isnan
 
+from bidsclf.reports.blocks import Estimate
 from bidsclf.reports.page import MISSING
 
 METRIC_NAMES = {
@@ -36,6 +37,10 @@ def counted(count: int, one: str, many: str) -> str:
 
 def with_interval(value: float, low: float, high: float, style: str = ".2f") -> str:
     return MISSING if isnan(value) else f"{value:{style}} ({low:{style}} to {high:{style}})"
+
+
+def estimate(value: float, low: float, high: float, style: str = ".3f") -> Estimate:
+    return Estimate(MISSING) if isnan(value) else Estimate(f"{value:{style}}", f"{low:{style}} to {high:{style}}")
 
 
 def p_text(p: float) -> str:

@@ -46,9 +46,9 @@ def findings(evaluation: Evaluation) -> Iterator[str]:
         f"Among {positives:,} {positive} and {negatives:,} {negative}, {model} reached an AUC of {auc.value:.2f} "
         f"(95% interval {auc.ci_low:.2f} to {auc.ci_high:.2f}; 0.5 is chance) on people it had not seen."
     )
+    yield from _against_best_modality(evaluation)
     sensitivity, specificity = (_score(evaluation, metric).value for metric in ("sensitivity", "specificity"))
     yield f"It rightly called {sensitivity:.0%} of {positive} and {specificity:.0%} of {negative}."
-    yield from _against_best_modality(evaluation)
     if headline in evaluation.by_site:
         yield f"At sites it had not seen, the AUC was {mean_score(evaluation.by_site[headline].pooled()):.2f}."
     if evaluation.null_aucs is not None:
@@ -84,7 +84,8 @@ def cohort_worries(cohort: Cohort, by_modality: bool) -> Iterator[str]:
         yield f"With only {listed(small)}, every score is uncertain. Go by the intervals."
     yield from _imbalances(cohort)
     if sizes[cohort.groups[1]] < _CONTROLS_PER_COVARIATE * len(cohort.covariates.names):
-        yield f"There are few {cohort.groups[1]} to fit {len(cohort.covariates.names)} covariate columns on, so their removal is noisy."
+        columns = len(cohort.covariates.names)
+        yield f"There are few {cohort.groups[1]} to fit {columns} covariate columns on, so their removal is noisy."
     for one in compare_presence(cohort) if by_modality else ():
         if one.p < _ALPHA:
             yield (

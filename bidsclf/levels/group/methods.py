@@ -59,7 +59,7 @@ def _multikernel_sentences(settings: Settings, cohorts: Sequence[Cohort]) -> Ite
         f"for each modality{scaled}: {sizes}."
     )
     balanced = ", classes weighted to balance" if settings.balance_classes else ""
-    yield f"A support vector machine [@cortes1995] (C = {settings.regional_c:g}{balanced}) was trained on their weighted sum."
+    yield f"An SVM [@cortes1995] (C = {settings.regional_c:g}{balanced}) was trained on their weighted sum."
     if len(modalities) > 1:
         yield _weights_sentence(settings, len(modalities))
         yield "It was compared on the same folds with each modality alone, their concatenation and their majority vote."
@@ -67,11 +67,11 @@ def _multikernel_sentences(settings: Settings, cohorts: Sequence[Cohort]) -> Ite
         yield "Only people with complete data were included."
     elif not all(features.present.all() for cohort in cohorts for features in cohort.modalities.values()):
         yield (
-            "Everyone with at least one modality was included: a missing modality was set to a point that favours "
-            "neither group, the person's other kernels were scaled up, and training costs were weighted so that the "
+            "Everyone with at least one modality was included: a missing modality was predicted from the person's "
+            "other modalities by ridge regression, about a centre that favours neither group, and training costs were weighted so that the "
             "pattern of missing modalities did not predict the group."
         )
-    yield "Weights were interpreted through their activation patterns [@haufe2014]."
+    yield "Feature weights were interpreted through their activation patterns [@haufe2014]."
 
 
 def _weights_sentence(settings: Settings, modalities: int) -> str:
@@ -83,9 +83,7 @@ def _weights_sentence(settings: Settings, modalities: int) -> str:
         "accuracy": "the most accurate",
         "smooth": "those nearest to equal among the weights within one standard error of the lowest logistic loss",
     }[settings.weight_selection]
-    return (
-        f"Kernel weights were chosen {search} in an inner {settings.inner_folds}-fold cross-validation, taking {rule}."
-    )
+    return f"Weights were chosen {search} in an inner {settings.inner_folds}-fold cross-validation, taking {rule}."
 
 
 def _validation_sentences(settings: Settings) -> Iterator[str]:

@@ -25,7 +25,7 @@ from bidsclf.levels.cohort.cohort import Cohort
 from bidsclf.levels.group.study import Study
 from bidsclf.reports import feature_figures, kernel_figures
 from bidsclf.reports.blocks import Block, Heading, Table
-from bidsclf.reports.wording import with_interval
+from bidsclf.reports.wording import estimate
 from bidsclf.settings import Settings
 
 _STEP = 0.1
@@ -126,12 +126,12 @@ def _converter_blocks(cohort: Cohort, predictions: dict[str, Predictions]) -> li
         return []
     data, shown = [], []
     for model in (MULTIKERNEL, *map(single_name, cohort.modalities)):
-        cells = {"Model": model}
+        cells: dict[str, object] = {"Model": model}
         for kind, people in kinds.items():
             own = predictions[model].where(people[predictions[model].person])
             found = score(own, "sensitivity")
             data.append({"model": model, "group": kind, "n": own.group_sizes[0], **asdict(found)})
-            cells[f"Of {people.sum()} {kind}"] = with_interval(found.value, found.ci_low, found.ci_high)
+            cells[f"Of {people.sum()} {kind}"] = estimate(found.value, found.ci_low, found.ci_high)
         shown.append(cells)
     caption = (
         f"The share of each kind that is called {cohort.groups[0]} rather than {cohort.groups[1]}, with 95% intervals. "

@@ -1,7 +1,6 @@
 """The sections of the study's report, in the order in which a reader needs them."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
 
 import pandas as pd
 
@@ -88,10 +87,8 @@ def _evaluation_blocks(evaluation: Evaluation, name: str) -> Iterator[Block]:
     predictions, headline = evaluation.predictions, evaluation.headline
     yield score_figures.score_table(evaluation.scores, evaluation.cohort.groups, f"{name}_scores")
     yield score_figures.roc_figure(predictions, "ROC curves", headline, f"{name}_roc")
-    others = [model for model in predictions if model != headline]
-    if others:
-        pairs = list(combinations([headline, *others], 2))
-        yield score_figures.difference_table(predictions, pairs, f"{name}_differences")
+    if len(predictions) > 1:
+        yield score_figures.difference_table(predictions, headline, f"{name}_differences")
     if headline in evaluation.by_site:
         yield from score_figures.site_blocks(
             evaluation.by_site, site_names(evaluation.cohort), headline, f"{name}_sites"

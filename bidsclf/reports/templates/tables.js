@@ -3,7 +3,7 @@
   const collator = new Intl.Collator("en", { numeric: true });
 
   function sortKey(cell) {
-    const text = cell.textContent;
+    const text = cell.textContent.trim();
     return { text, number: parseFloat(text), missing: text === "n/a" || text === "" };
   }
 
