@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bidsclf.runtime.compiled import fast_kernel, kernel
+from bidsclf.runtime.compiled import fast_kernel
 
 _ROWS_PER_GRAM = 1024
 _ROWS_PER_CACHE_BLOCK = 128
@@ -101,26 +101,12 @@ def _group_by_holders(row_sets: Sequence[np.ndarray], n_rows: int) -> list[np.nd
     """The rows held by exactly the sets whose bits are set in the group's position."""
     if len(row_sets) < 2:
         return [np.empty(0, np.int32), *row_sets]
-    rows, bounds = _sort_by_holders(*_joined(row_sets), n_rows)
-    return np.split(rows, bounds[1:-1])
-
-
-@kernel
-def _sort_by_holders(rows: np.ndarray, bounds: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     holders = np.zeros(n_rows, np.uint8)
-    for index in range(len(bounds) - 1):
-        for row in rows[bounds[index] : bounds[index + 1]]:
-            holders[row] |= 1 << index
-    held = np.flatnonzero(holders)
-    starts = np.zeros(2 ** (len(bounds) - 1) + 1, np.int64)
-    for row in held:
-        starts[holders[row] + 1] += 1
-    starts = np.cumsum(starts)
-    ordered, cursors = np.empty(len(held), np.int32), starts.copy()
-    for row in held:
-        ordered[cursors[holders[row]]] = row
-        cursors[holders[row]] += 1
-    return ordered, starts
+    for index, rows in enumerate(row_sets):
+        holders[rows] += 1 << index
+    held = np.flatnonzero(holders > 0).astype(np.int32)
+    sizes = np.bincount(holders[held], minlength=2 ** len(row_sets))
+    return np.split(held[np.argsort(holders[held], kind="stable")], np.cumsum(sizes)[:-1])
 
 
 @fast_kernel
@@ -174,7 +160,8 @@ def _sum_rows(values: np.ndarray, rows: np.ndarray, bounds: np.ndarray, weights:
                     total[person] += source[person] * weight
                 at += 1
                 if at % 512 == 0 or at == bounds[index + 1]:  # long sums belong in float64
-                    sums[index] += total
-                    total[:] = 0
+                    for person in range(n_people):
+                        sums[index, person] += total[person]
+                        total[person] = 0
             cursors[index] = at
     return sums
