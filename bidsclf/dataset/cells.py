@@ -82,7 +82,7 @@ def _is_decimal_mark(mark: str, cell: Cell) -> bool:
         if "marks" not in table.conventions:
             table.conventions["marks"] = set().union(*(_decimal_marks(table, at) for at in range(len(table.header))))
         marks = table.conventions["marks"]
-    if marks == {mark} or (mark == "." and "," not in marks) or (not marks and table.separator == ";"):
+    if marks == {mark} or (mark == "." and marks != {","}) or (not marks and table.separator == ";"):
         return True
     if mark == "," and marks == {"."} and table.separator == ",":
         return False

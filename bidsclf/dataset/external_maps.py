@@ -11,11 +11,14 @@ from xml.etree import ElementTree
 from bidsclf.dataset.images import read_image
 from bidsclf.dataset.inputs import open_input
 from bidsclf.dataset.names import LABEL, Source
+from bidsclf.dataset.names import Visit as VisitId
 from bidsclf.dataset.person_tables import shortened
 from bidsclf.dataset.vocabulary import TIV_RANGE_ML
 from bidsclf.errors import DataError
 
 CAT12, SPM, CAPS = "CAT12", "SPM", "Clinica"
+CAT12_REPORT = "CAT12 report"
+_NONLINEAR_ONLY = "modulated for the non-linear part only"
 _TOOL_NAMES = {"cat": CAT12, "cat12": CAT12, "spm": SPM, "spm12": SPM, "caps": CAPS, "clinica": CAPS}
 _MAX_REPORT_BYTES = 20_000_000
 _PREFIXED = re.compile(r"(?P<smoothed>s(?P<fwhm>\d{0,2})_?)?(?P<kind>mwp1|m0wp1|mwc1)(?P<scan>.+)\.nii(\.gz)?")
@@ -23,8 +26,6 @@ _CAPS = re.compile(
     r"(?P<scan>sub-.+)_segm-graymatter_space-Ixi549Space_modulated-on(_fwhm-(?P<fwhm>\d{1,2})mm)?_probability\.nii(\.gz)?"
 )
 _UNMODULATED = re.compile(r"s?\d*w[cp]1.+\.nii(\.gz)?|.+_segm-graymatter_.*modulated-off.*")
-
-VisitId = tuple[str, str | None]
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,6 @@ class MapSource:
     def __str__(self) -> str:
         smoothing = {0.0: "", None: "smoothed"}.get(self.smoothed_mm, f"smoothed by {self.smoothed_mm or 0:g} mm")
         return ", ".join(part for part in (self.tool, self.variant, smoothing) if part)
-
-
-_NONLINEAR_ONLY = "modulated for the non-linear part only"
 
 
 @dataclass(frozen=True)
@@ -145,7 +143,7 @@ def _describe(path: Path, files: Mapping[str, list[Path]]) -> ExternalMap | None
         else:
             variant = _NONLINEAR_ONLY if match["kind"] == "m0wp1" else ""
             source = MapSource(CAT12, "CAT12's template space", smoothing, variant)
-            ways = {"CAT12 report": [f"cat_{scan}.xml"]}
+            ways = {CAT12_REPORT: [f"cat_{scan}.xml"]}
     elif match := _CAPS.fullmatch(path.name):
         variant = f"DARTEL {path.parent.name}" if path.parent.name.startswith("group-") else "unified segmentation"
         source = MapSource(CAPS, "Ixi549Space", float(match["fwhm"] or 0), variant)

@@ -115,6 +115,7 @@ def cell_of(text, *neighbours, separator="\t"):
         (cell_of("1.234,5"), 1234.5),
         (cell_of("1 234,5"), 1234.5),
         (cell_of("1.234"), 1.234),
+        (cell_of("1.234", "2.5", "2,5"), 1.234),
         (cell_of("1,234", "2,5"), 1.234),
         (cell_of("1,234", separator=";"), 1.234),
         (cell_of("1,234", "900.5", separator=","), 1234),

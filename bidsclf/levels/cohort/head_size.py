@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from functools import cache
 
-from bidsclf.dataset.external_maps import VisitId, read_tiv_ml
+from bidsclf.dataset.external_maps import CAT12_REPORT, read_tiv_ml
+from bidsclf.dataset.names import Visit as VisitId
 from bidsclf.dataset.visit_records import Visit, VisitRecords
 from bidsclf.dataset.vocabulary import TIV
 from bidsclf.levels.cohort.scans import MRI, VisitScans
@@ -72,7 +73,7 @@ class HeadSizes:
             readings = {_id(visit): records.read(column, visit) for visit in usable}
             self._known = {visit: float(reading.value) for visit, reading in readings.items() if reading}
             self._cause = "has no TIV beside its map or in a table (see --tiv-column)"
-        if self._known:
+        if self._known and way != CAT12_REPORT:
             self.notes.append(f"The TIVs come from the {way}.")
 
     def _note(self, without: int, total: int, external: bool) -> str:

@@ -13,11 +13,11 @@ from bidsclf.dataset.external_maps import (
     CAT12,
     ExternalMap,
     MapSource,
-    VisitId,
     find_external_maps,
     read_cat_report,
 )
 from bidsclf.dataset.images import read_header, read_image
+from bidsclf.dataset.names import Visit as VisitId
 from bidsclf.dataset.person_tables import shortened
 from bidsclf.dataset.processed import ProcessedPet, ProcessedT1w, ProcessedVisit, read_processed
 from bidsclf.dataset.visit_labels import visit_key

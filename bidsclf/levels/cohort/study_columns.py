@@ -117,7 +117,7 @@ class StudyColumns:
             return True
         reasons = {one.lacks[name] for one in self._sources.scans.values() if name in one.lacks}
         why = f"no scan can be used, for example: {max(sorted(reasons), key=len)}." if reasons else _NO_SCANS
-        if name == PET and reasons == {"no processed PET"}:
+        if name == PET and reasons <= {"no processed PET"}:
             why = "there is no processed PET."
         if self._sources.settings.modality:
             raise MissingInputError(f"--modality {name}: {why}")
@@ -127,8 +127,8 @@ class StudyColumns:
     def _refuse_no_modality(self) -> None:
         if not self.modalities:
             raise MissingInputError(
-                f"There is nothing to classify. {' '.join(self.notes)} To classify by table columns, use --modality "
-                f"NAME=COLUMN,... {self._records.what_is_there()}"
+                f"There is nothing to classify. {self.notes[0]} There are no CSF values either. To classify by other "
+                f"columns, use --modality NAME=COLUMN,... {self._records.what_is_there()}"
             )
 
     def _coded(self, names: Sequence[str], option: str) -> CodedColumns:
