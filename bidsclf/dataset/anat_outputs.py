@@ -104,7 +104,7 @@ def write_labels(names: AnatNames, atlas: Atlas, labels: Volume, gm_volumes_mm3:
 def write_quality(names: AnatNames, anatomy: Anatomy, provenance: dict[str, Any]) -> None:
     """The last file of a scan, which declares it finished."""
     tissues = {"gm_ml": anatomy.gm, "wm_ml": anatomy.wm, "csf_ml": anatomy.csf}
-    volumes = {key: part.data.sum(dtype=np.float64) * part.grid.voxel_mm3 / 1000 for key, part in tissues.items()}
+    volumes = {key: part.millilitres for key, part in tissues.items()}
     measures = {"tiv_ml": anatomy.tiv_ml, **volumes, **anatomy.quality.measures}
     verdict = {"passed": bool(anatomy.quality.passed), "problems": list(anatomy.quality.problems)}
     rounded = {name: round(float(value), 4) for name, value in measures.items()}

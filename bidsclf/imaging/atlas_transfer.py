@@ -27,10 +27,18 @@ def carry_atlas(atlas: Atlas, from_brain: Volume, to_brain: Volume) -> Atlas:
 def label_with_added_atlas(atlas: Atlas, guide: Atlas, brain_mask: Volume, gm: Volume, to_template: Warp) -> Volume:
     """`label_brain` for an atlas that may cover only part of the grey matter, and must not grow into the rest.
 
-    Only what falls outside the grey regions of `guide`, which covers it all, counts as having strayed.
+    `guide`, which covers it all, decides which voxels have strayed and where they belong. They take the label there.
     """
-    placed = resample(guide.labels, gm.grid, to_template, nearest=True, where=brain_mask.data > 0)
-    return label_brain(atlas, brain_mask, gm.like(gm.data * ~_in_grey_regions(placed, guide)), to_template)
+    labels, unmoved = (
+        resample(each.labels, gm.grid, to_template, nearest=True, where=brain_mask.data > 0) for each in (atlas, guide)
+    )
+    # One code for each pair of regions lets a single labelling answer for both atlases.
+    base = int(guide.labels.data.max()) + 1
+    pairs = resample(atlas.labels, guide.labels.grid, nearest=True).data.astype(np.uint32) * base + guide.labels.data
+    grey_pairs = np.unique(pairs[_in_grey_regions(guide)])
+    both = Atlas(atlas.name, guide.labels.like(pairs), tuple(Region(int(code), "") for code in grey_pairs))
+    own, guided = np.divmod(label_brain(both, brain_mask, gm, to_template).data, base)
+    return labels.like(np.where(guided == unmoved.data, labels.data, own.astype(labels.data.dtype)))
 
 
 def overlap_with_brain(labels: Volume, template: Template) -> float:
@@ -54,7 +62,7 @@ def describe_regions(labels: Volume, names: Mapping[int, str], template: Templat
         return np.bincount(codes, weights[brain.data], length) / np.maximum(np.bincount(codes, minlength=length), 1)
 
     # The template's own map takes the bright deep nuclei for white matter.
-    grey, behind = share(np.maximum(template.gm.data, _in_grey_regions(guide.labels, guide))), share(hindbrain)
+    grey, behind = share(np.maximum(template.gm.data, _in_grey_regions(guide))), share(hindbrain)
     return tuple(
         Region(
             index,
@@ -66,5 +74,5 @@ def describe_regions(labels: Volume, names: Mapping[int, str], template: Templat
     )
 
 
-def _in_grey_regions(labels: Volume, atlas: Atlas) -> np.ndarray:
-    return np.isin(labels.data, [region.index for region in atlas.regions if region.is_grey])
+def _in_grey_regions(atlas: Atlas) -> np.ndarray:
+    return np.isin(atlas.labels.data, [region.index for region in atlas.regions if region.is_grey])

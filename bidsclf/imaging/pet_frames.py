@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+from nibabel.affines import apply_affine
 
 from bidsclf.imaging.affine import register_linear
 from bidsclf.imaging.filters import smooth_mm
@@ -47,15 +48,14 @@ class _Follower:
         inner[tuple(slice(rim, size - rim) for rim, size in zip(rims, head.shape, strict=True))] = True
         has_head = np.count_nonzero(head & inner) * self._first.grid.voxel_mm3 > _LEAST_HEAD_MM3
         self._mask = self._first.like(head & inner if has_head else inner)
-        voxels = np.argwhere(self._mask.data)[::50]
-        self._points = self._first.affine @ np.column_stack([voxels, np.ones(len(voxels))]).T
+        self._points = self._mask.grid.points(self._mask.data)[::50]
         self.pose = np.eye(4)
         self.farthest_mm = 0.0
 
     def follow(self, frame: Volume) -> float:
         """Update the pose, and give the mean distance of the head from where it first was."""
         self.pose, _ = register_linear(self._first, _denoised(frame), self._mask, self.pose, rigid=True)
-        moved = float(np.linalg.norm(self.pose @ self._points - self._points, axis=0).mean())
+        moved = float(np.linalg.norm(apply_affine(self.pose, self._points) - self._points, axis=1).mean())
         self.farthest_mm = max(self.farthest_mm, moved)
         return moved
 

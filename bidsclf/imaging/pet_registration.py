@@ -96,7 +96,7 @@ def clipped_to_brain_level(pet: Volume) -> Volume:
 def _search(model: Volume, pet: Volume, mask: Volume) -> np.ndarray:
     """Find the brain anywhere in the image, then try turns about its centre."""
     model, pet = blurred_for(model, _SEARCH_MM / 2), blurred_for(pet, _SEARCH_MM / 2)
-    centre = mask.affine[:3] @ [*np.argwhere(mask.data).mean(axis=0), 1]
+    centre = mask.grid.points(mask.data).mean(axis=0)
     target = centre + _best_shift(model, pet)
     problem = LinearProblem(model, pet, mask, _SEARCH_MM)
     turns = (rotation(*angles) for angles in product(_PITCHES, _ROLLS_AND_YAWS, _ROLLS_AND_YAWS))

@@ -31,6 +31,27 @@ _VIEWS = {
     ),
 }
 _VOLUMES = {"tiv_ml": "Intracranial volume", "gm_ml": "Grey matter", "wm_ml": "White matter", "csf_ml": "CSF"}
+_MEANINGS = {
+    "contrast": "How much darker grey matter is than white, as a share",
+    "contrast_to_noise": "That difference over the noise",
+    "coverage": "The share of the brain that the image holds",
+    "affine_fit": "Correlation with the template before warping",
+    "affine_stretch": "The largest scaling to the template over the smallest",
+    "template_fit": "Correlation with the template after warping",
+    "jacobian_min": "The warp's strongest squeeze; at 0 it would fold",
+    "jacobian_spread": "How unevenly the warp stretches",
+    "brain_ml": "Grey and white matter together",
+    "gm_share": "The share of that which is grey",
+    "asymmetry": "The difference between the hemispheres' volumes, as a share",
+    "fit": "Local correlation with the PET that the T1w's tissues predict",
+    "mirrored_fit": "The same for the PET's mirror image, which should fit no better",
+    "brain_in_view": "The share of the brain that the scanner saw",
+    "reference_in_view": "The share of the reference region that it saw",
+    "grey_to_white": "Uptake of grey matter over white, allowing for blur",
+    "grey_suvr": "The mean SUVR of grey matter",
+    "motion_mm": "How far the head moved between frames",
+    "minutes_averaged": "How much of the window the frames cover",
+}
 _STRIPPED = (
     "This scan came without its skull, so its intracranial volume is only the volume of what was left, and shrinks "
     "with atrophy. It cannot be compared with that of a whole head."
@@ -99,11 +120,11 @@ def _scan_blocks(scan: ScanView, summary: list[Block]) -> list[Block]:
     passed_over = [] if scan.in_use else [Text("Studies use another run of this visit: the first that passed.")]
     figures = [Figure(*_VIEWS[view], image, "jpeg") for view, image in scan.figures.items()]
     measures = [
-        {"Measure": name, "Value": value}
+        {"Measure": name, "Value": value, "Meaning": _MEANINGS.get(name, "")}
         for name, value in scan.quality.items()
         if isinstance(value, float) and name not in _VOLUMES
     ]
-    table = Table("Quality measures", "The manual's page on the participant level's outputs explains each.", measures)
+    table = Table("Quality measures", "A measure outside its limit is named in the verdict above.", measures)
     return [Heading(scan.title), verdict, *passed_over, *summary, *figures, *([table] if measures else [])]
 
 

@@ -14,6 +14,7 @@ from bidsclf.dataset.t1w_scans import T1wScan
 from bidsclf.errors import DataError
 from bidsclf.imaging import anatomy as anatomical
 from bidsclf.imaging.anatomy import Anatomy
+from bidsclf.imaging.atlas_transfer import label_with_added_atlas
 from bidsclf.imaging.crop import transposed
 from bidsclf.imaging.labelling import label_brain
 from bidsclf.imaging.regions import Atlas, regional_sums
@@ -61,7 +62,11 @@ def _read_map(source: Image, t1w: Volume) -> Volume:
 
 
 def _label(names: AnatNames, anatomy: Anatomy | StoredAnatomy, atlas: Atlas) -> Volume:
-    labels = label_brain(atlas, transposed(anatomy.brain_mask), transposed(anatomy.gm), anatomy.to_template)
-    volumes_mm3 = regional_sums(labels, transposed(anatomy.gm), atlas) * labels.grid.voxel_mm3
+    mask, gm, cerebra = transposed(anatomy.brain_mask), transposed(anatomy.gm), load_cerebra()
+    if atlas is cerebra:
+        labels = label_brain(atlas, mask, gm, anatomy.to_template)
+    else:
+        labels = label_with_added_atlas(atlas, cerebra, mask, gm, anatomy.to_template)
+    volumes_mm3 = regional_sums(labels, gm, atlas) * labels.grid.voxel_mm3
     write_labels(names, atlas, transposed(labels), volumes_mm3)
     return labels

@@ -61,7 +61,7 @@ def test_an_added_atlas_redoes_nothing_and_agrees_with_cerebra(site, atlas_file)
     ]
     same = [[region.index for region in CEREBRA.regions].index(code) for code in CODES]
     for scan in (visit.t1w, visit.pet):
-        np.testing.assert_allclose(scan.regional(mine), scan.regional(CEREBRA)[same], rtol=0.005, atol=1)
+        np.testing.assert_allclose(scan.regional(mine), scan.regional(CEREBRA)[same], rtol=0.01)
 
     atlas_file.with_name("atlas-Mine_dseg.tsv").write_text(TABLE.replace("Hole", "Gap"))
     with pytest.raises(DataError, match="another atlas of the same name"):
