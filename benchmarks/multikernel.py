@@ -32,10 +32,14 @@ class Peer:
     """The same procedure as `ours`, with every SVM solved by scikit-learn."""
 
     ours: MultiKernelLearner
+    tolerance: float
 
     def __call__(self, folds: Sequence[Fold]) -> Batch:
         with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
             return Batch([self._fit(fold) for fold in folds])
+
+    def _svc(self) -> SVC:
+        return SVC(kernel="precomputed", tol=self.tolerance)
 
     def _fit(self, fold: Fold) -> Fit:
         ours, labels = self.ours, fold.labels
@@ -47,17 +51,17 @@ class Peer:
         def loss(weights: np.ndarray) -> np.ndarray:
             kernel, margins = np.tensordot(weights, kernels, 1), np.empty(len(labels))
             for train, test in splits:
-                svc = SVC(kernel="precomputed").fit(kernel[np.ix_(train, train)], labels[train], costs[train])
+                svc = self._svc().fit(kernel[np.ix_(train, train)], labels[train], costs[train])
                 margins[test] = kernel[np.ix_(test, train[svc.support_])] @ svc.dual_coef_[0] + svc.intercept_[0]
             return ours.search.losses(margins, labels, costs)
 
         weights = best_weights(lambda rows: np.array([loss(row) for row in rows]), len(kernels), ours.search)
-        svc = SVC(kernel="precomputed").fit(np.tensordot(weights, kernels, 1), labels, costs)
+        svc = self._svc().fit(np.tensordot(weights, kernels, 1), labels, costs)
         margins = svc.decision_function(np.tensordot(weights, scaled.test_kernels, 1))
         return Fit({MULTIKERNEL: margins}, weights)
 
 
-def compare(name: str, repeats: int, most_folds: int | None) -> None:
+def compare(name: str, repeats: int, most_folds: int | None, tolerance: float) -> None:
     positives, negatives, sizes, effect, (options, search) = CASES[name]
     generator = np.random.default_rng(0)
     labels = np.arange(positives + negatives) < positives
@@ -66,7 +70,7 @@ def compare(name: str, repeats: int, most_folds: int | None) -> None:
     folds = stratified_folds(labels, 10, repeats, 0)[:most_folds]
     ours(folds[:1])  # loads the compiled solver
     results, seconds = [], []
-    for learner in (ours, Peer(ours)):
+    for learner in (ours, Peer(ours, tolerance)):
         start = time.process_time()
         results.append(cross_validate(learner, folds, labels))
         seconds.append(time.process_time() - start)
@@ -86,13 +90,12 @@ def main() -> None:
     parser.add_argument("--people", nargs="+", choices=CASES, default=["103", "151"])
     parser.add_argument("--repeats", type=int, default=10)
     parser.add_argument("--most-folds", type=int, help="time only the first outer folds")
+    parser.add_argument("--tolerance", type=float, default=1e-3, help="of the peer; the default is its own")
     arguments = parser.parse_args()
-    print(
-        "| People | Outer folds | bidsclf, CPU s | SVC, CPU s | Ratio | Same weights | Largest margin gap | Same calls |"
-    )
+    print("| People | Outer folds | bidsclf, CPU s | SVC, CPU s | Ratio | Same weights | Margin gap | Same calls |")
     with threadpool_limits(1):
         for name in arguments.people:
-            compare(name, arguments.repeats, arguments.most_folds)
+            compare(name, arguments.repeats, arguments.most_folds, arguments.tolerance)
 
 
 if __name__ == "__main__":

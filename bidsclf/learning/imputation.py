@@ -21,7 +21,7 @@ class Imputer:
     def fill(self, z_scores: Sequence[np.ndarray], present: np.ndarray) -> list[np.ndarray]:
         """Anyone's z-scores, with the modalities that they lack filled in."""
         filled = list(z_scores)
-        for place in np.flatnonzero(~present.all(axis=0)):
+        for place in np.flatnonzero(~present.all(axis=0)).tolist():
             lacking, (mixing, known) = ~present[:, place], self._regression(place)
             filled[place] = filled[place].copy()
             filled[place][lacking] = np.hstack([each[lacking] for each in z_scores]) @ mixing @ known

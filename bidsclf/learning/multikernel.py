@@ -74,9 +74,14 @@ class _Walk:
         self.signs = np.where(problem.labels, 1.0, -1.0)
         self.limits = self.signs * costs
         self.coefficients = np.zeros(costs.shape)
-        self.kernel = np.empty(problem.kernels.shape[1:])
+        self.mixture = np.empty(problem.kernels.shape[1:])
 
     def solve(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Everyone's margin (machines, people) and the intercepts."""
-        np.dot(weights, self.problem.kernels.reshape(len(weights), -1), out=self.kernel.reshape(-1))
-        return solve_each(self.kernel, self.signs, self.limits, self.coefficients, self.tolerance)
+        kernels = self.problem.kernels
+        if weights.max() == weights.sum() == 1:
+            kernel = kernels[weights.argmax()]
+        else:
+            kernel = self.mixture
+            np.dot(weights, kernels.reshape(len(weights), -1), out=kernel.reshape(-1))
+        return solve_each(kernel, self.signs, self.limits, self.coefficients, self.tolerance)

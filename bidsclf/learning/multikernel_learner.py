@@ -107,7 +107,7 @@ class MultiKernelLearner:
         orders = {
             at: np.argsort(-np.abs(kernels.modalities[at].t_values(kernels.labels)), kind="stable") for at in ranked
         }
-        margins = {}
+        margins: dict[str, np.ndarray] = {}
         for count in descriptions.counts:
             kept = list(kernels.modalities)
             for place in ranked:

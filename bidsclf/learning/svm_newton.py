@@ -24,65 +24,66 @@ def newton_steps(
     tolerance: float,
 ) -> None:
     """Improve `coefficients` and their `residuals` in place, usually up to the optimum."""
-    free = np.flatnonzero((coefficients > lower) & (coefficients < upper))
-    if len(free) == 0:
+    people = len(coefficients)
+    members, before = np.empty(people + _MAX_JOINED, np.int64), np.empty(people)
+    size, shift = 0, 1e-100
+    for person in range(people):
+        before[person] = coefficients[person]
+        if lower[person] < coefficients[person] < upper[person]:
+            members[size], shift = person, max(shift, kernel[person, person])
+            size += 1
+    factor = np.empty((size + _MAX_JOINED, size + _MAX_JOINED))
+    if size == 0 or not _factorise(kernel, members[:size], shift, factor):
         return
-    capacity = len(free) + _MAX_JOINED
-    members, factor = np.empty(capacity, np.int64), np.empty((capacity, capacity))
-    size = len(free)
-    members[:size] = free
-    shift = 1e-100
-    for person in free:
-        shift = max(shift, kernel[person, person])
-    if not _factorise(kernel, free, shift, factor):
-        return
-    before = coefficients.copy()
     for _ in range(_MAX_JOINED):
-        size, level = _descend(factor, members, size, lower, upper, coefficients, residuals)
-        refresh_residuals(kernel, coefficients, before, residuals)
-        joining = _worst_placed(lower, upper, coefficients, residuals, level, tolerance / 2)
-        if len(joining) == 0 or size + len(joining) > capacity:
+        size, level = _descend(factor, members[:size], lower, upper, coefficients, residuals)
+        for person in range(people):
+            if coefficients[person] != before[person]:
+                _subtract(residuals, coefficients[person] - before[person], kernel[person])
+                before[person] = coefficients[person]
+        urgency, settled = _urgency(lower, upper, coefficients, residuals, level, members[:size]), size
+        for _ in range(min(_MAX_JOINING, len(factor) - size)):
+            worst, most = -1, tolerance / 2
+            for person in range(people):
+                if urgency[person] > most:
+                    worst, most = person, urgency[person]
+            if worst < 0:
+                break
+            members[size], urgency[worst] = worst, 0
+            size += _append(kernel, members[: size + 1], shift, factor)
+        if size == settled:
             return
-        for person in joining:
-            if not (members[:size] == person).any() and _append(kernel, members, size, person, shift, factor):
-                size += 1
-
-
-@fast_kernel
-def refresh_residuals(kernel: np.ndarray, coefficients: np.ndarray, before: np.ndarray, residuals: np.ndarray) -> None:
-    """Bring `residuals`, and `before`, the coefficients that they belong to, up to `coefficients`."""
-    for moved in range(len(coefficients)):
-        change = coefficients[moved] - before[moved]
-        if change != 0:
-            _subtract(residuals, change, kernel[moved])
-            before[moved] = coefficients[moved]
 
 
 @fast_kernel
 def _descend(
     factor: np.ndarray,
     members: np.ndarray,
-    size: int,
     lower: np.ndarray,
     upper: np.ndarray,
     coefficients: np.ndarray,
     residuals: np.ndarray,
 ) -> tuple[int, float]:
     """Move to the members' optimum, dropping each that meets a bound. Returns their number and common residual."""
-    slope, ones, step = residuals[members[:size]], np.ones(size), np.empty(size)
+    size = len(members)
+    slope, ones, step = np.empty(size), np.empty(size), np.empty(size)
+    for place in range(size):
+        slope[place], ones[place] = residuals[members[place]], 1
     _solve_lower(factor, slope)
     _solve_lower(factor, ones)
     while True:
         level = _dot(ones[:size], slope[:size]) / _dot(ones[:size], ones[:size])
         if size == 1:
             return size, level
+        drift = 0.0  # rounding must not break the zero sum
         for place in range(size - 1, -1, -1):
             known = _dot(factor[place, place + 1 : size], step[place + 1 : size])
             step[place] = (slope[place] - level * ones[place] - known) / factor[place, place]
-        step[:size] -= step[:size].mean()  # rounding must not break the zero sum
-        length, blocked = 1.0, -1
+            drift += step[place] / size
+        length, blocked = 1.0, size
         for place in range(size):
             person = members[place]
+            step[place] -= drift
             room = (upper[person] if step[place] > 0 else lower[person]) - coefficients[person]
             if abs(room) < length * abs(step[place]):
                 length, blocked = abs(room / step[place]), place
@@ -90,7 +91,7 @@ def _descend(
             person = members[place]
             coefficients[person] = min(max(coefficients[person] + length * step[place], lower[person]), upper[person])
             slope[place] -= length * (slope[place] - level * ones[place])
-        if blocked < 0:
+        if blocked == size:
             return size, level
         person = members[blocked]
         coefficients[person] = upper[person] if step[blocked] > 0 else lower[person]
@@ -99,19 +100,23 @@ def _descend(
 
 
 @fast_kernel
-def _worst_placed(
-    lower: np.ndarray, upper: np.ndarray, coefficients: np.ndarray, residuals: np.ndarray, level: float, slack: float
+def _urgency(
+    lower: np.ndarray,
+    upper: np.ndarray,
+    coefficients: np.ndarray,
+    residuals: np.ndarray,
+    level: float,
+    members: np.ndarray,
 ) -> np.ndarray:
-    """A few people who should leave their bound, the most urgent first."""
-    people, urgency, count = np.empty(len(residuals), np.int64), np.empty(len(residuals)), 0
+    """How far from the members' common residual each other person is, if they have room to move towards it."""
+    urgency = np.empty(len(residuals))
     for person in range(len(residuals)):
         gap = residuals[person] - level
         room = upper[person] - coefficients[person] if gap > 0 else coefficients[person] - lower[person]
-        people[count], urgency[count] = person, abs(gap)
-        count += (room > 0) & (abs(gap) > slack)
-    if count <= _MAX_JOINING:
-        return people[:count]
-    return people[np.argsort(-urgency[:count])[:_MAX_JOINING]]
+        urgency[person] = abs(gap) if room > 0 else 0.0
+    for person in members:
+        urgency[person] = 0
+    return urgency
 
 
 @fast_kernel
@@ -140,8 +145,9 @@ def _factorise(kernel: np.ndarray, members: np.ndarray, shift: float, factor: np
 
 
 @fast_kernel
-def _append(kernel: np.ndarray, members: np.ndarray, size: int, person: int, shift: float, factor: np.ndarray) -> bool:
-    """Make `person` the last member. False if that would leave the kernel indefinite."""
+def _append(kernel: np.ndarray, members: np.ndarray, shift: float, factor: np.ndarray) -> bool:
+    """Extend the factor to the last of `members`. False if the kernel would then be indefinite."""
+    size, person = len(members) - 1, members[-1]
     column = np.empty(size)
     for place in range(size):
         column[place] = kernel[person, members[place]] + shift
@@ -152,7 +158,6 @@ def _append(kernel: np.ndarray, members: np.ndarray, size: int, person: int, shi
     for place in range(size):
         factor[place, size] = column[place]
     factor[size, size] = np.sqrt(pivot)
-    members[size] = person
     return True
 
 

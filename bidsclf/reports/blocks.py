@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from markupsafe import Markup
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    Rows = pd.DataFrame | Sequence[Mapping[str, object]]
+    Rows: TypeAlias = pd.DataFrame | Sequence[Mapping[str, object]]
 
 
 @dataclass(frozen=True)

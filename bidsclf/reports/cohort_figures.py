@@ -34,7 +34,7 @@ def missing_figure(present: pd.DataFrame, labels: np.ndarray, groups: tuple[str,
     bars.set_xlabel("Percent of the group")
     bars.legend(drawn, map(short, groups), loc="lower right")
     caption = (
-        "Each row is one combination of modalities, filled where present. The bars give how many of each group have it. "
+        "Each row is one combination of modalities, filled where present. The bars count who has it in each group. "
         "Where the two bars differ, having a modality hints at the group; the models are kept from using that."
     )
     data = pd.DataFrame(patterns[order], columns=[f"has_{modality}" for modality in present.columns])

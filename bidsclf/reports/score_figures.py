@@ -65,7 +65,10 @@ def roc_figure(predictions: Mapping[str, Predictions], title: str, headline: str
 
 def model_styles(models: Sequence[str], headline: str) -> dict[str, dict[str, Any]]:
     """Line styles in which the headline stands out and the covariates stand back."""
-    fixed = {headline: {"color": INK, "linewidth": 2.2, "zorder": 3}, "covariates": {"color": GREY, "linestyle": ":"}}
+    fixed: dict[str, dict[str, Any]] = {
+        headline: {"color": INK, "linewidth": 2.2, "zorder": 3},
+        "covariates": {"color": GREY, "linestyle": ":"},
+    }
     return line_styles(model for model in models if model not in fixed) | fixed
 
 

@@ -61,13 +61,10 @@ def model_worries(evaluation: Evaluation) -> Iterator[str]:
     auc, model = _score(evaluation, "auc"), model_phrase(headline)
     if auc.ci_low <= 0.5:
         yield f"The AUC of {model} is not clearly above chance: its interval reaches down to {auc.ci_low:.2f}."
-    elif COVARIATES in predictions and difference(predictions[headline], predictions[COVARIATES]).ci_low <= 0:
-        names = dict.fromkeys(_word(name) for name in all_covariates(evaluation.cohort).names)
-        yield (
-            f"The covariates model, on {listed(names)} alone, reaches an AUC of "
-            f"{mean_score(predictions[COVARIATES]):.2f}, and {model} ({auc.value:.2f}) is not clearly better. "
-            "As far as this study can tell, the covariates do as well."
-        )
+    if COVARIATES in predictions:
+        yield from _covariates_do_as_well(evaluation, auc)
+    else:
+        yield "Age and sex are not known, so there is no covariates model to show that they do not explain the result."
     if (
         headline in evaluation.by_site
         and (unseen := score(evaluation.by_site[headline].pooled())).value < auc.value - _SITE_DROP
@@ -94,6 +91,18 @@ def cohort_worries(cohort: Cohort, by_modality: bool) -> Iterator[str]:
                 "those who have it may not stand for the rest."
             )
     yield from cohort.notes
+
+
+def _covariates_do_as_well(evaluation: Evaluation, auc: Score) -> Iterator[str]:
+    headline, covariates = (evaluation.predictions[model] for model in (evaluation.headline, COVARIATES))
+    own = score(covariates)
+    if max(auc.ci_low, own.ci_low) > 0.5 and difference(headline, covariates).ci_low <= 0:
+        names = dict.fromkeys(_word(name) for name in all_covariates(evaluation.cohort).names)
+        yield (
+            f"The covariates model, on {listed(names)} alone, reaches an AUC of {own.value:.2f}, and "
+            f"{model_phrase(evaluation.headline)} ({auc.value:.2f}) is not clearly better. "
+            "As far as this study can tell, the covariates do as well."
+        )
 
 
 def _imbalances(cohort: Cohort) -> Iterator[str]:

@@ -68,8 +68,8 @@ def _multikernel_sentences(settings: Settings, cohorts: Sequence[Cohort]) -> Ite
     elif not all(features.present.all() for cohort in cohorts for features in cohort.modalities.values()):
         yield (
             "Everyone with at least one modality was included: a missing modality was predicted from the person's "
-            "other modalities by ridge regression, about a centre that favours neither group, and training costs were weighted so that the "
-            "pattern of missing modalities did not predict the group."
+            "other modalities by ridge regression, about a centre that favours neither group, and training costs "
+            "were weighted so that the pattern of missing modalities did not predict the group."
         )
     yield "Feature weights were interpreted through their activation patterns [@haufe2014]."
 
@@ -94,9 +94,9 @@ def _validation_sentences(settings: Settings) -> Iterator[str]:
     )
     if settings.covariates:
         yield (
-            f"The linear effect of {listed(settings.covariates)} was fitted on each training set's controls and removed "
-            "from the features [@dukart2011]; what remained of it in the margins of held-out training controls was "
-            "removed from the margins."
+            f"The linear effect of {listed(settings.covariates)} was fitted on each training set's controls and "
+            "removed from the features [@dukart2011]; what remained of it in the margins of held-out training controls "
+            "was removed from the margins."
         )
     yield (
         "The AUC was averaged over folds. 95% intervals are score intervals over people [@newcombe2006], widened for "

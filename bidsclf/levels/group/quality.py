@@ -27,7 +27,10 @@ def quality_report(study: Study) -> tuple[list[Section], list[str]]:
         for scans in study.data.scans
         if scans.processed and is_selected((scans.participant_id, scans.session_id), study.settings)
     ]
-    kinds = {"T1w": [one.t1w for one in visits if one.t1w], "PET": [one.pet for one in visits if one.pet]}
+    kinds: dict[str, list[ProcessedScan[Any]]] = {
+        "T1w": [one.t1w for one in visits if one.t1w],
+        "PET": [one.pet for one in visits if one.pet],
+    }
     blocks: list[Block] = []
     worries = []
     for kind, scans in kinds.items():

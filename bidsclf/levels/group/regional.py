@@ -49,11 +49,19 @@ def _analyse(study: Study, cohort: Cohort) -> Part:
     validation = study.validate(everything, cohort, f"{cohort.contrast}: multi-kernel SVM", item_mb=item_mb)
     models = [MULTIKERNEL, *map(single_name, cohort.modalities), "concatenation", "vote"]
     reported = {model: validation.held_out[model] for model in models if model in validation.held_out}
+    unusable = [name for name in cohort.modalities if not reported[single_name(name)].scored.any()]
+    if len(unusable) == len(cohort.modalities):
+        raise DataError(f"{cohort.contrast}: {_nothing_to_learn(unusable)} Name other columns with --modality.")
     evaluation = evaluate(study, cohort, reported, MULTIKERNEL, headline, item_mb)
     [final] = refit(headline, cohort.labels == 1, study.settings.random_seed).fits
     save_headline(study, evaluation, MULTIKERNEL, asdict(final.details.model), {})
     blocks = describe(study, cohort, validation, descriptions, final.details)
-    return Part(f"{cohort.contrast} from {listed(cohort.modalities)}", cohort, blocks, evaluation)
+    worries = [_nothing_to_learn(unusable)] if unusable else []
+    return Part(f"{cohort.contrast} from {listed(cohort.modalities)}", cohort, blocks, evaluation, worries=worries)
+
+
+def _nothing_to_learn(modalities: list[str]) -> str:
+    return f"Nothing could be learned from {listed(modalities)}: the values are constant, or one group has almost none."
 
 
 def _learner(study: Study, cohort: Cohort, extra: Cohort | None = None) -> MultiKernelLearner:
