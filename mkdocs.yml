@@ -14,12 +14,28 @@ nav:
   - Home: index.md
   - Tutorial: tutorial.md
   - Recipes:
+      - recipes/adni.md
+      - recipes/fmriprep.md
+      - recipes/other-tools.md
+      - recipes/atlases.md
+      - recipes/predict.md
       - recipes/slurm.md
       - recipes/containers.md
   - Reference:
       - reference/options.md
       - reference/settings.md
+      - reference/inputs.md
+      - reference/tables.md
+      - reference/participant-outputs.md
+      - reference/voxel-outputs.md
+      - reference/models.md
       - reference/faults.md
       - reference/python.md
+  - Methods:
+      - methods/pet.md
+      - methods/cohort.md
+      - methods/voxelwise.md
+  - Validation and benchmarks:
+      - benchmarks/pet.md
   - Contributing:
       - architecture.md

@@ -58,6 +58,13 @@ simulate_cohort(Path("/data/bids"), Design(control=5, dementia=5, converter=2, s
     test -s "$WORK/run/out/group/main/report.html"
     test -s "$WORK/run/out/predict/main/predictions.tsv"
 
+    # As with `docker run --read-only`, where there is no /tmp to write either.
+    mounts=(--volume "$WORK/run/data/bids:/data:ro" --volume "$WORK/run/out:/out")
+    for folder in /tmp /var/tmp; do
+        mounts+=(--volume "$WORK/run/data:$folder:ro")
+    done
+    inside "$entry_point" /data /out group --folds 3 --repeats 2 --analysis multikernel --name no-tmp
+
     # Whatever a job compiles, it stores here.
     test -d "$WORK/run/tmp/bidsclf-1234"
     if find "$WORK/run/tmp/bidsclf-1234" -name 'bidsclf.*' | grep .; then

@@ -1,7 +1,10 @@
 """Claiming a folder as our derivative dataset."""
 
+import atexit
 import json
 import os
+import shutil
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -53,7 +56,10 @@ def scratch_folder(bids_dir: Path, output_dir: Path) -> Path:
     folder = output_dir / "cache" / "tmp"
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-    return folder
+        # New each time: compiled code is kept in it, and must never be taken from a folder that gets handed around.
+        own = tempfile.mkdtemp(dir=folder)
+    atexit.register(shutil.rmtree, own, ignore_errors=True)
+    return Path(own)
 
 
 def _refuse_inputs(bids_dir: Path, output_dir: Path, inputs: list[Path]) -> None:

@@ -21,7 +21,8 @@ def temporary_folder() -> Path | None:
 def private_cache() -> Path | None:
     """A folder that only this user can write, since what it holds is executed. None if there can be none."""
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (Path raises with no home)
-    bases = (os.environ.get("NUMBA_CACHE_DIR", ""), home if home[0] == "/" else "", str(temporary_folder() or ""))
+    has_home = Path(home).is_absolute() and os.access(Path(home).parent, os.X_OK)
+    bases = (os.environ.get("NUMBA_CACHE_DIR", ""), home if has_home else "", str(temporary_folder() or ""))
     for base in filter(None, bases):
         folder = Path(base).resolve() / f"bidsclf-{os.geteuid()}"
         with suppress(OSError):

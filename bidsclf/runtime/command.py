@@ -15,24 +15,20 @@ from bidsclf.runtime.resources import collect_garbage_rarely, use_single_threade
 logger = logging.getLogger("bidsclf")
 
 
-class _Stopped(KeyboardInterrupt):
-    """Raised with the signal's number."""
-
-
 def run_command(command: Callable[[], int]) -> int:
     """The exit code of `command`, with every fault told in a sentence."""
     use_single_threaded_libraries()
     collect_garbage_rarely()
-    with _messages(), _stop_signals():
+    with _messages(), _stop_signals() as received:
         try:
             return command()
-        except _Stopped as stop:
-            logger.warning("Stopped. What was finished is kept; run the same command to go on.")
-            return 128 + stop.args[0]
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 128 + signal.SIGPIPE
-        except Exception as error:
+        except (KeyboardInterrupt, Exception) as error:
+            if received or isinstance(error, KeyboardInterrupt):
+                logger.warning("Stopped. What was finished is kept; run the same command to go on.")
+                return 128 + (received[0] if received else signal.SIGINT)
             failure = Failure.from_error(error)
             logger.debug("Where it arose:", exc_info=True)
             logger.error("%s", failure.message)
@@ -62,18 +58,28 @@ def _messages() -> Iterator[None]:
 
 
 @contextmanager
-def _stop_signals() -> Iterator[None]:
+def _stop_signals() -> Iterator[list[int]]:
     """Treat Slurm's and Docker's SIGTERM as Ctrl-C, so that workers and half-written files are cleared away."""
+    received: list[int] = []
+    ended = threading.Event()
 
     def stop(number: int, _frame: FrameType | None) -> None:
+        received.append(number)
         # The pool's own threads may trip as their workers are killed under them.
         threading.excepthook = lambda _: None
-        raise _Stopped(number)
+        sys.unraisablehook = insist
+        raise KeyboardInterrupt
+
+    def insist(swallowed: "sys.UnraisableHookArgs") -> None:
+        # An interrupt that lands in a destructor or in a callback of the compiler goes no further.
+        if swallowed.exc_type is KeyboardInterrupt:
+            threading.Timer(0.2, lambda: ended.is_set() or os.kill(os.getpid(), received[0])).start()
 
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
     earlier = {number: signal.signal(number, stop) for number in numbers}
     try:
-        yield
+        yield received
     finally:
+        ended.set()
         for number, handler in earlier.items():
             signal.signal(number, handler)

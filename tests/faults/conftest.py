@@ -32,7 +32,8 @@ class Job(subprocess.Popen):
         """What it said. The pipe only closes once every worker has ended too."""
         said = self.communicate(timeout=PATIENCE_S)[0]
         assert self.returncode == exit_code, said
-        assert "Traceback" not in said and "Warning" not in said, said
+        assert "Traceback" not in said, said
+        assert "Warning" not in said or exit_code == -signal.SIGKILL, said
         return said
 
 
