@@ -7,6 +7,7 @@ import numpy as np
 
 from bidsclf.imaging.fields import compose, regrid, relax_folds
 from bidsclf.imaging.filters import convolve, smooth
+from bidsclf.imaging.frame import Box
 from bidsclf.imaging.interpolation import interpolate_row, locate_row, row_buffers, span, start_row, transform_row
 from bidsclf.imaging.resample import blurred_for, resample
 from bidsclf.imaging.transforms import Warp
@@ -18,6 +19,7 @@ JACOBIAN_FLOOR = 0.15
 _GAIN, _MOMENTUM, _DAMPING, _LONGEST_STEP = np.float32([1.5, 0.5, 0.02, 0.8])
 # The fixed image's share of the gradient; it is the smoother of the two.
 _FIXED_SHARE = 0.7
+_FADE_VOXELS = 4
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,8 @@ class Stage:
     """One resolution. Widths are in its own voxels.
 
     Each step is smoothed by `step_sigma` and the whole field by `field_sigma`. Contrast within a window that is
-    weaker than `noise` has little pull.
+    weaker than `noise` has little pull. A `symmetric` stage matches the images' local contrast, which suits the
+    template's blurred cortex; otherwise one is regressed on the other, which is more exact where both are sharp.
     """
 
     spacing_mm: float
@@ -34,6 +37,7 @@ class Stage:
     field_sigma: float = 0.45
     window_radius: int = 2
     noise: float = 0.03
+    symmetric: bool = True
 
 
 def register_deformable(fixed: Volume, moving: Volume, mask: Volume, start: Warp, stages: Sequence[Stage]) -> Warp:
@@ -45,7 +49,22 @@ def register_deformable(fixed: Volume, moving: Volume, mask: Volume, start: Warp
     for stage in stages:
         warp = regrid(warp, start.grid.with_spacing(stage.spacing_mm))
         warp = _descend(_LocalCorrelation(fixed, moving, mask, warp, stage), warp, stage)
-    for _ in range(200):
+    return _unfolded(warp)
+
+
+def refine_within(box: Box, fixed: Volume, moving: Volume, mask: Volume, start: Warp, stage: Stage) -> Warp:
+    """Run a stage at the warp's own spacing on one box of its grid, and fade the change out towards the box's faces."""
+    field = start.displacement.copy()
+    part = field[:, *box]
+    within = replace(start, displacement=np.ascontiguousarray(part), grid=Volume(field[0], start.grid.affine)[box].grid)
+    refined = _descend(_LocalCorrelation(fixed, moving, mask, within, stage), within, stage)
+    x, y, z = (np.minimum(np.minimum(np.arange(size), np.arange(size)[::-1]) / _FADE_VOXELS, 1) for size in part.shape[1:])
+    part += (refined.displacement - part) * (x[:, None, None] * y[:, None] * z)
+    return _unfolded(replace(start, displacement=field))
+
+
+def _unfolded(warp: Warp) -> Warp:
+    for _ in range(100):
         if relax_folds(warp.displacement, JACOBIAN_FLOOR) == 0:
             break
     return warp
@@ -79,7 +98,7 @@ class _LocalCorrelation:
         _warp_products(self._moving, self._to_moving, field, self._fixed[0], self.active, self._products)
         for product, mean in zip(self._products, self._means, strict=True):
             convolve(product, self._window, mean)
-        _force(self._fixed, self._products[0], self._means, self._weight, self._stage.noise**2, self._force)
+        _force(self._fixed, self._products[0], self._means, self._weight, self._stage.noise**2, self._stage.symmetric, self._force)
         return self._force
 
 
@@ -124,7 +143,7 @@ def _warp_products(
 
 @fast_kernel
 def _force(
-    fixed: np.ndarray, warped: np.ndarray, means: np.ndarray, weight: np.ndarray, noise: float, out: np.ndarray
+    fixed: np.ndarray, warped: np.ndarray, means: np.ndarray, weight: np.ndarray, noise: float, symmetric: bool, out: np.ndarray
 ) -> None:
     """Demons' force between the two images, each standardised within the window; `out[3]` is the stiffness."""
     _, nx, ny, nz = fixed.shape
@@ -133,6 +152,7 @@ def _force(
     dx, dy, dz = np.uint64(ny * nz), np.uint64(nz), np.uint64(1)
     floor, zero, one = np.float32(noise), np.float32(0), np.float32(1)
     f_share, m_share = np.float32(_FIXED_SHARE / 2), np.float32((1 - _FIXED_SHARE) / 2)
+    least_slope = np.float32(symmetric)
     row = np.empty((4, nz), np.float32)
     for i in range(1, nx - 1):
         for j in range(1, ny - 1):
@@ -143,7 +163,7 @@ def _force(
                 f_scale = one / np.sqrt(max(f_square[n] - f_mean[n] * f_mean[n], zero) + floor)
                 m_scale = one / np.sqrt(max(m_square[n] - m_mean[n] * m_mean[n], zero) + floor)
                 correlation = max((product[n] - f_mean[n] * m_mean[n]) * f_scale * m_scale, zero)
-                residual = (f[n] - f_mean[n]) * f_scale - correlation * (m[n] - m_mean[n]) * m_scale
+                residual = (f[n] - f_mean[n]) * f_scale - max(correlation, least_slope) * (m[n] - m_mean[n]) * m_scale
                 a, b = f_share * f_scale, m_share * m_scale
                 x = a * (f[n + dx] - f[n - dx]) + b * (m[n + dx] - m[n - dx])
                 y = a * (f[n + dy] - f[n - dy]) + b * (m[n + dy] - m[n - dy])

@@ -4,8 +4,9 @@ from functools import cache
 
 import numpy as np
 
-from bidsclf.imaging.deformable import Stage, register_deformable, undeformed
-from bidsclf.imaging.fields import local_jacobian
+from bidsclf.imaging.deformable import Stage, refine_within, register_deformable, undeformed
+from bidsclf.imaging.fields import local_jacobian, regrid
+from bidsclf.imaging.frame import box_around
 from bidsclf.imaging.intensity import Levels
 from bidsclf.imaging.resample import resample
 from bidsclf.imaging.template import Template
@@ -13,8 +14,14 @@ from bidsclf.imaging.tissues import tissue_scale
 from bidsclf.imaging.transforms import Warp
 from bidsclf.imaging.volume import Volume
 
-FINE_STAGE = Stage(1.5, 12, step_sigma=1.7, field_sigma=0.42, window_radius=1, noise=0.08)
-_TISSUE_STAGES = (Stage(6.0, 20), Stage(3.0, 25), FINE_STAGE)
+_COARSE_STAGES = (
+    Stage(6.0, 20, step_sigma=2.0, field_sigma=0.55, window_radius=3),
+    Stage(3.0, 25, step_sigma=1.6, field_sigma=0.55, window_radius=3, noise=0.06),
+)
+_FINE_STAGE = Stage(1.5, 12, step_sigma=1.2, field_sigma=0.52, noise=0.07)
+# The nuclei and medial temporal lobes are sharp in the template and alike in everyone, so they bear a smaller window.
+_CENTRE_STAGE = Stage(1.5, 10, step_sigma=1.5, field_sigma=0.42, window_radius=1, noise=0.06, symmetric=False)
+_CENTRE_CORNERS_MM = np.array([[-38, -42, -32], [38, 26, 26]])
 # Stiff, because the scalp is still there and a supple warp would take it for cortex.
 _HEAD_STAGES = (Stage(4.0, 15, step_sigma=2.5, field_sigma=0.8), Stage(3.0, 12, step_sigma=1.8, field_sigma=0.7))
 _HEAD_MARGIN_MM, _TISSUE_MARGIN_MM = 3.0, 5.0
@@ -32,12 +39,15 @@ def warp_head(head: Volume, template: Template, matrix: np.ndarray) -> Warp:
 
 def warp_brain(brain: Volume, template: Template, matrix: np.ndarray) -> Warp:
     """The full warp from template points to those of a `brain_image`."""
-    start = undeformed(matrix, template.grid)
-    return register_deformable(template_brain(template), brain, comparison_mask(template), start, _TISSUE_STAGES)
+    fixed, mask = template_brain(template), resample(template.within(_TISSUE_MARGIN_MM), template.grid, nearest=True)
+    coarse = register_deformable(fixed, brain, mask, undeformed(matrix, template.grid), _COARSE_STAGES)
+    return refine_warp(fixed, brain, mask, regrid(coarse, template.grid))
 
 
-def comparison_mask(template: Template) -> Volume:
-    return template.within(_TISSUE_MARGIN_MM)
+def refine_warp(fixed: Volume, brain: Volume, mask: Volume, start: Warp) -> Warp:
+    """The stages at full resolution, for a fixed `brain_image` in standard space."""
+    warp = register_deformable(fixed, brain, mask, start, [_FINE_STAGE])
+    return refine_within(box_around(warp.grid, _CENTRE_CORNERS_MM, 6.0), fixed, brain, mask, warp, _CENTRE_STAGE)
 
 
 def brain_image(tissue: Volume, brain_share: np.ndarray) -> Volume:

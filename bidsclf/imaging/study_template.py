@@ -7,9 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from bidsclf.imaging.deformable import register_deformable
 from bidsclf.imaging.fields import invert
-from bidsclf.imaging.normalization import FINE_STAGE, brain_image_of_maps, modulate
+from bidsclf.imaging.normalization import brain_image_of_maps, modulate, refine_warp
 from bidsclf.imaging.resample import resample
 from bidsclf.imaging.transforms import Warp
 from bidsclf.imaging.volume import Volume
@@ -55,7 +54,7 @@ def warp_through(study_template: Volume, brain: Brain) -> Warp:
     """The warp from the study template's points to the person's. It is made alike for people in and not in it."""
     mask = study_template.like(study_template.data > 0.01)
     moving = brain_image_of_maps(brain.gm, brain.wm)
-    return register_deformable(study_template, moving, mask, brain.to_native, [FINE_STAGE])
+    return refine_warp(study_template, moving, mask, brain.to_native)
 
 
 def modulate_through(study_template: Volume, brain: Brain) -> Volume:
