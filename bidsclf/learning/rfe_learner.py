@@ -30,6 +30,12 @@ def step_name(voxel_set: str, size: int) -> str:
     return f"{voxel_set}@{size}"
 
 
+def batch_megabytes(n_voxels: int, n_people: int) -> float:
+    """The memory that one batch of folds needs besides the memory-mapped stacks."""
+    gram_bytes = 8 * n_people**2
+    return (800 * n_voxels + 12 * gram_bytes + min(20 * gram_bytes, _GRAM_BYTES_AT_ONCE)) / 2**20
+
+
 @dataclass(frozen=True)
 class Recipe:
     gm_threshold: float
@@ -85,12 +91,6 @@ class VoxelLearner:
     @property
     def sizes(self) -> list[int]:
         return sizes_through(self.recipe.rfe_voxels, self.recipe.rfe_step, len(self.prior), _FEWEST_VOXELS)
-
-    @property
-    def megabytes(self) -> float:
-        """The memory that one batch needs besides the stacks, which workers share."""
-        gram_bytes = 8 * len(self.people.tiv_factors) ** 2
-        return 200 + (800 * len(self.prior) + 12 * gram_bytes + min(20 * gram_bytes, _GRAM_BYTES_AT_ONCE)) / 2**20
 
     def __call__(self, folds: Sequence[Fold]) -> Batch:
         batch = self._train(folds)

@@ -56,11 +56,11 @@ def rfe_methods(space: MapSpace) -> str:
 
 def _evaluate(run: VoxelRun) -> Evaluation:
     study, learner = run.space.study, run.learner
-    headline_only = replace(
-        learner, extra=None, recipe=replace(learner.recipe, voxel_sets=("wholegm",), whole_curve=False)
-    )
+    # Shuffled labels need the headline model alone; sites are scored with every model.
+    voxel_sets = learner.recipe.voxel_sets if study.settings.site_column else ("wholegm",)
+    lean = replace(learner, extra=None, recipe=replace(learner.recipe, voxel_sets=voxel_sets, whole_curve=False))
     predictions = {model: run.validation.held_out[model] for model in run.models}
-    return evaluate(study, run.space.training, predictions, HEADLINE, headline_only, learner.megabytes)
+    return evaluate(study, run.space.training, predictions, HEADLINE, lean, run.megabytes)
 
 
 def _sizes(run: VoxelRun) -> pd.DataFrame:

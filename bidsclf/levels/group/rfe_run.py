@@ -8,8 +8,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from bidsclf.errors import DataError
 from bidsclf.learning.predictions import Predictions
-from bidsclf.learning.rfe_learner import VOXEL_SETS, Recipe, VoxelLearner, rfe_name, step_name
+from bidsclf.learning.rfe_learner import VOXEL_SETS, Recipe, VoxelLearner, batch_megabytes, rfe_name, step_name
 from bidsclf.learning.scores import repeat_scores
 from bidsclf.learning.validation import Validation
 from bidsclf.levels.cohort.cohort import Cohort
@@ -24,6 +25,8 @@ class VoxelRun:
     space: MapSpace
     learner: VoxelLearner
     validation: Validation
+    megabytes: float
+    """What one batch of folds needs."""
 
     @property
     def models(self) -> list[str]:
@@ -71,6 +74,7 @@ class VoxelRun:
 def run_classifiers(space: MapSpace, outside: Cohort | None) -> Iterator[VoxelRun]:
     """Cross-validate on the training cohort, also scoring `outside`. The learner's stacks last for the block."""
     study, cohort, settings = space.study, space.training, space.study.settings
+    megabytes = _memory_needed(space)
     recipe = Recipe(
         gm_threshold=settings.gm_threshold,
         vbm_alpha=settings.vbm_alpha,
@@ -86,10 +90,22 @@ def run_classifiers(space: MapSpace, outside: Cohort | None) -> Iterator[VoxelRu
         covariates = requested_covariates(cohort, settings).values
         learner = VoxelLearner(people, space.field.data, space.prior, covariates, recipe, extra)
         label = f"Voxel classifiers {cohort.contrast}"
-        run = VoxelRun(space, learner, study.validate(learner, cohort, label, outside, learner.megabytes))
+        run = VoxelRun(space, learner, study.validate(learner, cohort, label, outside, megabytes), megabytes)
         if not run.sizes("wholegm").any():
             raise space.no_grey_matter(cohort)
         yield run
+
+
+def _memory_needed(space: MapSpace) -> float:
+    """Megabytes for one batch of folds, refused before any map is read if the run has less."""
+    n_people, granted = len(space.training), space.study.settings.workers.mem_mb
+    needed = batch_megabytes(int(np.count_nonzero(space.field.data)), n_people)
+    if granted and needed > granted:
+        raise DataError(
+            f"The voxel-wise classifiers of {n_people:,} people need {needed:,.0f} MB, and this run has {granted:,} "
+            "MB. Ask for more memory, or leave rfe and conversion out of --analysis."
+        )
+    return needed
 
 
 def mean_margins(cohort: Cohort, predictions: Mapping[str, Predictions], models: Sequence[str]) -> pd.DataFrame:

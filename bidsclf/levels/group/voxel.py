@@ -14,7 +14,8 @@ from bidsclf.levels.group.voxel_maps import MapSpace
 from bidsclf.reports.map_viewer import Layer, map_viewer
 
 _NO_MAPS = (
-    "There are no grey-matter maps. Run the participant level, or give CAT12, SPM or CAPS output to --derivatives."
+    "The study has no grey-matter maps. They come with the mri modality, from the participant level or from CAT12, SPM "
+    "or CAPS output given to --derivatives."
 )
 
 

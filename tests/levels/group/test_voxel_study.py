@@ -178,6 +178,18 @@ def test_faulty_covariates_are_named_and_nothing_significant_is_a_result(fresh):
     assert fresh.table("*/*fwhm-0_desc-fwe_clusters.tsv").empty
 
 
+def test_another_tools_smoothed_maps_with_flipped_axes(fresh, tmp_path):
+    (spm := tmp_path / "spm").mkdir()
+    for person in (f"sub-{number:02}" for number in range(30)):
+        image = smooth_img(fresh.names(person).modulated_gm, 6).slicer[::-1]
+        image.to_filename(spm / f"smwc1{person}_T1w.nii")
+    shutil.rmtree(fresh.out)
+    fresh.group("--analysis", "vbm", "rfe", "--derivatives", str(spm), "--no-tiv-correction")
+    largest = fresh.table("*/*fwhm-unknown_desc-fwe_clusters.tsv").iloc[0]
+    assert largest["peak_region"] == "Left hippocampus" and largest["mni_x"] < -15
+    assert "tiv, which is missing for everyone" in fresh.report
+
+
 def test_an_unknown_prior_region_gets_the_nearest_name(fresh, capsys):
     fresh.group("--analysis", "rfe", "--prior-regions", "Left hipocampus", expected=64)
     assert "Left hippocampus" in capsys.readouterr().err
