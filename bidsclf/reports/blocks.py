@@ -16,10 +16,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Text:
-    """A paragraph, which may begin with a few words in bold."""
+    """A paragraph."""
 
     text: str
-    lead: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The opening of the report: what was found, in plain words, and what should worry the reader."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from bidsclf.learning.scores import Score, difference, mean_score, score
 from bidsclf.levels.cohort.cohort import Cohort
 from bidsclf.levels.group.people import SITE, compare_covariates, compare_presence
 from bidsclf.levels.group.results import COVARIATES, Evaluation, all_covariates
-from bidsclf.reports.blocks import Facts
-from bidsclf.reports.wording import listed, model_phrase, p_text, with_interval
+from bidsclf.reports.blocks import Facts, Table
+from bidsclf.reports.wording import estimate, listed, model_phrase, p_text, with_interval
 
 _ALPHA = 0.05
 _SMALL_GROUP = 20
@@ -30,6 +30,21 @@ def headline_facts(evaluation: Evaluation) -> Facts:
             "Balanced accuracy": with_interval(balanced.value, balanced.ci_low, balanced.ci_high, ".0%"),
         }
     )
+
+
+def overview(evaluations: Sequence[Evaluation]) -> Table:
+    rows = []
+    for evaluation in evaluations:
+        predictions, contrast = evaluation.predictions, evaluation.cohort.contrast
+        trained = "" if evaluation.trained_on == contrast else f", trained on {evaluation.trained_on}"
+        scores = {"AUC": _score(evaluation, "auc"), "Balanced accuracy": _score(evaluation, "balanced_accuracy")}
+        if COVARIATES in predictions:
+            scores["AUC of covariates alone"] = score(predictions[COVARIATES])
+        people = " + ".join(map(str, predictions[evaluation.headline].group_sizes))
+        cells = {name: estimate(each.value, each.ci_low, each.ci_high, ".2f") for name, each in scores.items()}
+        rows.append({"Groups": contrast, "People": people, "Model": evaluation.headline + trained, **cells})
+    caption = "The model of each row was fixed before any score was seen. The small figures are 95% intervals."
+    return Table("Every question that was asked", caption, rows)
 
 
 def findings(evaluation: Evaluation) -> Iterator[str]:

@@ -44,9 +44,11 @@ def _data_sentences(study: Study, cohort: Cohort) -> Iterator[str]:
 
 
 def _anatomy_sentence(made: dict[str, object]) -> str:
+    tool = made.get("segmentation", OUR_MAPS.tool)
     return (
-        f"T1-weighted scans were {'denoised, ' if made.get('denoise') else ''}corrected for bias, segmented into "
-        "tissue fractions and diffeomorphically registered to the MNI152NLin2009cSym template [@fonov2011]."
+        f"T1-weighted scans were {'denoised, ' if made.get('denoise') else ''}corrected for bias and segmented into "
+        f"tissue fractions{'' if tool == OUR_MAPS.tool else f' by {tool}'}, then diffeomorphically registered to the "
+        "MNI152NLin2009cSym template [@fonov2011]."
     )
 
 

@@ -40,10 +40,14 @@ def report_sections(
 
 
 def _answer_section(parts: Sequence[Part], worries: Sequence[str], notes: Sequence[str]) -> Section:
-    blocks: list[Block] = [answer.headline_facts(part.evaluation) for part in parts[:1] if part.evaluation]
-    for part in parts:
-        if sentences := [*(answer.findings(part.evaluation) if part.evaluation else ()), *part.findings]:
-            blocks.append(Text(" ".join(sentences), lead=f"{part.title}."))
+    evaluations = [part.evaluation for part in parts if part.evaluation]
+    blocks: list[Block] = []
+    if evaluations:
+        blocks += [answer.headline_facts(evaluations[0]), Text(" ".join(answer.findings(evaluations[0])))]
+    if len(evaluations) > 1:
+        blocks.append(answer.overview(evaluations))
+    if findings := [sentence for part in parts for sentence in part.findings]:
+        blocks.append(Text(" ".join(findings)))
     if worries:
         blocks.append(Notice("What should worry you", worries, "warning"))
     else:
@@ -62,7 +66,8 @@ def _study_worries(study: Study) -> Iterator[str]:
 
 
 def _part_worries(parts: Sequence[tuple[str, Part]]) -> Iterator[str]:
-    for analysis, part in parts:
+    contrasts = [part.cohort.contrast for _, part in parts]
+    for analysis, part in sorted(parts, key=lambda pair: contrasts.index(pair[1].cohort.contrast)):
         worries = [*answer.cohort_worries(part.cohort, analysis == MULTIKERNEL), *part.worries]
         if part.evaluation:
             worries = [*answer.model_worries(part.evaluation), *worries]
@@ -72,7 +77,7 @@ def _part_worries(parts: Sequence[tuple[str, Part]]) -> Iterator[str]:
 def _part_section(analysis: str, part: Part, shown_cohorts: list[Cohort]) -> Section:
     """Each set of people is described once, in the first section about them, and then added to `shown_cohorts`."""
     cohort, name = part.cohort, f"desc-{analysis}"
-    blocks: list[Block] = []
+    blocks: list[Block] = [Text(" ".join(answer.findings(part.evaluation)))] if part.evaluation else []
     if not any(
         (each.contrast, each.participant_ids) == (cohort.contrast, cohort.participant_ids) for each in shown_cohorts
     ):
