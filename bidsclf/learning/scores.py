@@ -81,7 +81,7 @@ def repeat_scores(predictions: Predictions, metric: str = "auc") -> np.ndarray:
 
 
 def difference(first: Predictions, second: Predictions, metric: str = "auc") -> Difference:
-    """`first` minus `second` on the margins that both have, by Newcombe's (1998) rule for paired intervals."""
+    """`first` minus `second` on the margins that both have, with a paired interval after Newcombe (1998)."""
     first, second = paired(first, second)
     a, b = score(first, metric), score(second, metric)
     if np.isnan(a.value):
@@ -91,7 +91,9 @@ def difference(first: Predictions, second: Predictions, metric: str = "auc") -> 
     correlation = float(u @ v / norms) if norms > 0 else 0.0
 
     def reach(x: float, y: float) -> float:
-        return float(np.sqrt(max(x**2 + y**2 - 2 * correlation * x * y, 0)))
+        # Newcombe's x² + y² - 2rxy, rearranged so that two lopsided intervals of one and the same model cancel.
+        unequal = ((a.ci_high - a.ci_low) - (b.ci_high - b.ci_low)) / 2
+        return float(np.sqrt(max((1 - correlation) * (x**2 + y**2) + correlation * unequal**2, 0)))
 
     value = a.value - b.value
     below, above = reach(a.value - a.ci_low, b.ci_high - b.value), reach(a.ci_high - a.value, b.value - b.ci_low)

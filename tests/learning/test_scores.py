@@ -82,7 +82,8 @@ def test_paired_intervals_cover_a_true_difference_of_zero_and_gain_from_pairing(
 
 def test_a_difference_uses_only_the_people_whom_both_scored():
     full = noisy_predictions(2)
-    assert difference(full, full.where(full.person % 3 > 0)).value == 0
+    found = difference(full, full.where(full.person % 3 > 0))
+    assert (found.value, found.ci_low, found.ci_high) == pytest.approx((0, 0, 0), abs=1e-6)
 
 
 def test_the_area_under_the_curve_is_the_auc():

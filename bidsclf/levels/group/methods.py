@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from bidsclf import __version__
+from bidsclf.dataset.t1w_scans import OWN_SEGMENTATION
 from bidsclf.learning.multikernel_weights import WeightSearch
 from bidsclf.levels.cohort.cohort import Cohort
 from bidsclf.levels.cohort.scans import MRI, OUR_MAPS, PET
@@ -44,10 +45,10 @@ def _data_sentences(study: Study, cohort: Cohort) -> Iterator[str]:
 
 
 def _anatomy_sentence(made: dict[str, object]) -> str:
-    tool = made.get("segmentation", OUR_MAPS.tool)
+    tool = made.get("segmentation", OWN_SEGMENTATION)
     return (
         f"T1-weighted scans were {'denoised, ' if made.get('denoise') else ''}corrected for bias and segmented into "
-        f"tissue fractions{'' if tool == OUR_MAPS.tool else f' by {tool}'}, then diffeomorphically registered to the "
+        f"tissue fractions{'' if tool == OWN_SEGMENTATION else f' by {tool}'}, then diffeomorphically registered to the "
         "MNI152NLin2009cSym template [@fonov2011]."
     )
 
