@@ -49,6 +49,7 @@ class Recipe(_Record):
     """Of each modality that comes from images."""
     covariates: tuple[ColumnCoding, ...]
     tiv_corrected: bool
+    tiv_exponent: Annotated[float, Field(gt=0, le=1)]
     include_cerebellum: bool
     label_column: str
     horizon: Annotated[float, Field(gt=0)]

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 
 from bidsclf.dataset.external_maps import CAT12_REPORT, read_tiv_ml
+from bidsclf.dataset.models import Recipe
 from bidsclf.dataset.names import Visit as VisitId
 from bidsclf.dataset.visit_records import Visit, VisitRecords
 from bidsclf.dataset.vocabulary import TIV
@@ -18,12 +19,12 @@ _MOST_LEFT_OUT = 0.2
 class HeadSizes:
     """The TIVs of a study's scans, all on one definition.
 
-    `wanted` is the user's choice. With `fixed` it is a saved model's, and holds whatever the scans are like.
+    A saved model's `recipe` fixes the correction, whatever the scans are like.
     """
 
-    def __init__(
-        self, records: VisitRecords, scans: Mapping[Visit, VisitScans], wanted: bool, fixed: bool = False
-    ) -> None:
+    def __init__(self, records: VisitRecords, scans: Mapping[Visit, VisitScans], recipe: Recipe | None) -> None:
+        wanted, fixed = recipe.tiv_corrected if recipe else records.settings.tiv_correction, recipe is not None
+        self._exponent = (recipe or records.settings).tiv_exponent
         usable = {visit: one for visit, one in scans.items() if one.has(MRI)}
         self._known: dict[VisitId, float | tuple] = {}
         self._cause = "is skull-stripped, so it has no true TIV"
@@ -51,7 +52,9 @@ class HeadSizes:
         return self._read(known) if isinstance(known, tuple) else known
 
     def factor(self, scans: VisitScans | None) -> float:
-        return REFERENCE_TIV_ML / self.tiv_ml(scans) if self.corrected and scans and scans.has(MRI) else 1.0
+        if self.corrected and scans and scans.has(MRI):
+            return (REFERENCE_TIV_ML / self.tiv_ml(scans)) ** self._exponent
+        return 1.0
 
     def admitted(self, scans: VisitScans) -> VisitScans:
         """A scan that cannot be corrected is never pooled with corrected ones."""

@@ -49,8 +49,7 @@ class Sources:
         scans = {
             visit: one for visit in self.visits if (one := self.scans.get((visit.participant_id, visit.session_id)))
         }
-        corrected = recipe.tiv_corrected if recipe else settings.tiv_correction
-        self.head_sizes = HeadSizes(self.records, scans, corrected, fixed=recipe is not None)
+        self.head_sizes = HeadSizes(self.records, scans, recipe)
         self.candidates = self._candidates(timelines, {v: self.head_sizes.admitted(one) for v, one in scans.items()})
         self.notes = [*tables.strays(), *self._unmatched_sessions(scans)]
         self._check_derivatives()

@@ -126,6 +126,7 @@ class StudyData:
             preprocessing={name: common_making(scans, name) for name in self.image_modalities if name in modalities},
             covariates=self._columns.covariate_codings,
             tiv_corrected=self.tiv_corrected,
+            tiv_exponent=self._settings.tiv_exponent,
             include_cerebellum=self._settings.include_cerebellum,
             label_column=self._settings.label_column,
             horizon=self._settings.horizon,
