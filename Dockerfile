@@ -17,7 +17,7 @@ RUN pip install --no-deps /source \
     && pip check \
     && pip uninstall --yes pip \
     && python -m compileall -q --invalidation-mode unchecked-hash /opt/bidsclf/lib/python3*/site-packages/bidsclf \
-    && python /source/precompile.py
+    && python -I /source/precompile.py
 
 FROM ${BASE}
 LABEL org.opencontainers.image.title="bidsclf" \

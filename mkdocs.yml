@@ -27,6 +27,7 @@ nav:
       - reference/inputs.md
       - reference/tables.md
       - reference/participant-outputs.md
+      - reference/group-outputs.md
       - reference/voxel-outputs.md
       - reference/models.md
       - reference/faults.md
@@ -34,8 +35,11 @@ nav:
   - Methods:
       - methods/pet.md
       - methods/cohort.md
+      - methods/multikernel.md
+      - methods/validation.md
       - methods/voxelwise.md
   - Validation and benchmarks:
+      - benchmarks/tables.md
       - benchmarks/pet.md
   - Contributing:
       - architecture.md

@@ -1,4 +1,7 @@
-"""Compile every kernel into the installed package, by running a tiny study. The container's build calls this."""
+"""Compile every kernel into the installed package, by running a tiny study. The container's build calls this.
+
+Run it with `python -I`, so that the installed package is imported and not a checkout beside this file.
+"""
 
 import os
 import shutil
@@ -23,7 +26,7 @@ def use_every_kernel(bids_dir, output_dir):
             raise SystemExit(f"The {level} level failed on the simulated study.")
 
     simulate_cohort(
-        bids_dir, Design(control=4, dementia=4, converter=2, stable=2, dropout=0, rescanned=0), 0, Workers()
+        bids_dir, Design(control=4, dementia=4, converter=0, stable=0, dropout=0, rescanned=0), 0, Workers()
     )
     run("participant")
     run("group", *SMALL, "--covariates", "age")
@@ -31,7 +34,6 @@ def use_every_kernel(bids_dir, output_dir):
     run("group", *SMALL, "--name", "retico", "--analysis", "rfe", "--study-template")
     for model in sorted(output_dir.glob("group/[mr]*/models/*[lm]")):
         run("predict", "--model", model, "--participant-label", "01")
-    run("participant", "--participant-label", "01", "--denoise")
 
 
 if __name__ == "__main__":

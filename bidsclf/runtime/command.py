@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
@@ -65,7 +66,8 @@ def _stop_signals() -> Iterator[list[int]]:
 
     def stop(number: int, _frame: FrameType | None) -> None:
         received.append(number)
-        # The pool's own threads may trip as their workers are killed under them.
+        # The pool complains of its cancelled tasks, and its threads may trip as workers are killed under them.
+        warnings.simplefilter("ignore")
         threading.excepthook = lambda _: None
         sys.unraisablehook = insist
         raise KeyboardInterrupt
