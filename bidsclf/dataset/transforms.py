@@ -63,7 +63,9 @@ def _add_field(parts: h5py.Group, warp: Warp) -> None:
     np.rint(values, out=values)
     values /= _STEPS_PER_MM
     size = min(_CHUNK, values.size)
-    stored = part.create_dataset("TransformParameters", values.shape, "<f4", chunks=(size,), shuffle=True, compression=1)
+    stored = part.create_dataset(
+        "TransformParameters", values.shape, "<f4", chunks=(size,), shuffle=True, compression=1
+    )
     # ISA-L deflates several times faster than HDF5's own zlib, so the chunks go in ready-made.
     for start in range(0, values.size, size):
         shuffled = np.resize(values[start : start + size], size).view(np.uint8).reshape(-1, 4).T

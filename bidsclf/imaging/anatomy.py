@@ -38,7 +38,7 @@ class Anatomy:
     quality: Quality
 
 
-def process_t1w(scan: Volume, template: Template, denoise: bool = False) -> Anatomy:
+def process_t1w(scan: Volume, template: Template, denoise: bool = True) -> Anatomy:
     """Everything from a raw scan, whole head or stripped, in any axis order and on any intensity scale."""
     frame = Frame(scan.grid)
     head, scale = normalised(frame.upright(scan))

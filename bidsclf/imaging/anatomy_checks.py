@@ -24,11 +24,11 @@ class Limit(NamedTuple):
 
 LIMITS = {
     "contrast": Limit(0.06, inf, "White matter is not clearly brighter than grey, so this may not be a T1w image"),
-    "contrast_to_noise": Limit(2.0, inf, "Noise hides the border between grey and white matter"),
+    "contrast_to_noise": Limit(1.8, inf, "Noise hides the border between grey and white matter"),
     "coverage": Limit(0.96, inf, "Part of the brain is blank or outside the field of view"),
-    "affine_fit": Limit(0.5, inf, "The head could not be matched to the template"),
-    "affine_stretch": Limit(1, 1.5, "The head had to be stretched too far; check the voxel sizes in its header"),
-    "template_fit": Limit(0.7, inf, "The warped brain does not match the template"),
+    "affine_fit": Limit(0.55, inf, "The head could not be matched to the template"),
+    "affine_stretch": Limit(1, 1.45, "The head had to be stretched too far; check the voxel sizes in its header"),
+    "template_fit": Limit(0.8, inf, "The warped brain does not match the template"),
     "jacobian_min": Limit(0.02, inf, "The warp folds"),
     "jacobian_spread": Limit(0, 0.9, "The warp is implausibly strong"),
     "brain_ml": Limit(550, 2000, "The volume of grey and white matter is implausible"),
@@ -50,7 +50,9 @@ def check_anatomy(corrected: Volume, found: Segmentation, placement: Placement, 
     return Quality(measures, problems)
 
 
-def _image_measures(corrected: Volume, found: Segmentation, placement: Placement, template: Template) -> dict[str, float]:
+def _image_measures(
+    corrected: Volume, found: Segmentation, placement: Placement, template: Template
+) -> dict[str, float]:
     gm, wm, depth = (volume.every(np.full(3, 3)) for volume in (template.gm, template.wm, template.depth))
     # The template says where each tissue is, as the scan's own segmentation assumes the contrast that is in question.
     warped = resample(corrected, depth.grid, found.to_native).data

@@ -11,7 +11,7 @@ from bidsclf.imaging.volume import Grid
 
 _TERMS_PER_AXIS = 7
 # Waves with a radian shorter than this are damped.
-_SMOOTHING_MM = 14.0
+_SMOOTHING_MM = 12.0
 
 
 class BiasBasis:

@@ -58,7 +58,9 @@ def refine_within(box: Box, fixed: Volume, moving: Volume, mask: Volume, start: 
     part = field[:, *box]
     within = replace(start, displacement=np.ascontiguousarray(part), grid=Volume(field[0], start.grid.affine)[box].grid)
     refined = _descend(_LocalCorrelation(fixed, moving, mask, within, stage), within, stage)
-    x, y, z = (np.minimum(np.minimum(np.arange(size), np.arange(size)[::-1]) / _FADE_VOXELS, 1) for size in part.shape[1:])
+    x, y, z = (
+        np.minimum(np.minimum(np.arange(size), np.arange(size)[::-1]) / _FADE_VOXELS, 1) for size in part.shape[1:]
+    )
     part += (refined.displacement - part) * (x[:, None, None] * y[:, None] * z)
     return _unfolded(replace(start, displacement=field))
 
@@ -98,7 +100,15 @@ class _LocalCorrelation:
         _warp_products(self._moving, self._to_moving, field, self._fixed[0], self.active, self._products)
         for product, mean in zip(self._products, self._means, strict=True):
             convolve(product, self._window, mean)
-        _force(self._fixed, self._products[0], self._means, self._weight, self._stage.noise**2, self._stage.symmetric, self._force)
+        _force(
+            self._fixed,
+            self._products[0],
+            self._means,
+            self._weight,
+            self._stage.noise**2,
+            self._stage.symmetric,
+            self._force,
+        )
         return self._force
 
 
@@ -143,7 +153,13 @@ def _warp_products(
 
 @fast_kernel
 def _force(
-    fixed: np.ndarray, warped: np.ndarray, means: np.ndarray, weight: np.ndarray, noise: float, symmetric: bool, out: np.ndarray
+    fixed: np.ndarray,
+    warped: np.ndarray,
+    means: np.ndarray,
+    weight: np.ndarray,
+    noise: float,
+    symmetric: bool,
+    out: np.ndarray,
 ) -> None:
     """Demons' force between the two images, each standardised within the window; `out[3]` is the stiffness."""
     _, nx, ny, nz = fixed.shape

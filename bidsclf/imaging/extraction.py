@@ -36,9 +36,7 @@ def _spread(tissue: np.ndarray, is_open: np.ndarray, spacing: np.ndarray, distan
     """Lower `distance` to the cheapest path from a seed, by sweeps in alternating directions."""
     nx, ny, nz = tissue.shape
     values, distances, flags = tissue.ravel(), distance.ravel(), is_open.ravel()
-    voxels = np.array(
-        [n for n in range(ny * nz + nz + 1, (nx - 1) * ny * nz - nz - 1) if flags[n]], dtype=np.int64
-    )
+    voxels = np.array([n for n in range(ny * nz + nz + 1, (nx - 1) * ny * nz - nz - 1) if flags[n]], dtype=np.int64)
     offsets, lengths = np.empty(18, np.int64), np.empty(18, np.float32)
     count = 0
     for i in range(-1, 2):

@@ -2,11 +2,15 @@
 
 import numpy as np
 
+from bidsclf.imaging.filters import convolve
 from bidsclf.imaging.interpolation import displace_row, locate_row, row_buffers, span, start_row, value_and_slope
 from bidsclf.imaging.resample import resample_stack
-from bidsclf.imaging.transforms import Warp
+from bidsclf.imaging.transforms import Warp, translation
 from bidsclf.imaging.volume import Grid
 from bidsclf.runtime.compiled import fast_kernel, inline_kernel
+
+# Linear interpolation cuts corners. Values sharpened by this much make it right on average between the voxels.
+_SHARPENING = np.array([1 + 2 / 12, -1 / 12], np.float32)
 
 
 def regrid(warp: Warp, grid: Grid) -> Warp:
@@ -15,8 +19,7 @@ def regrid(warp: Warp, grid: Grid) -> Warp:
         return warp
     # Resampling gives zero off the grid, where a warp continues with its edge's values.
     padded = np.pad(warp.displacement, [(0, 0), *[(2, 2)] * 3], mode="edge")
-    corner = warp.grid.affine.copy()
-    corner[:3, 3] -= corner[:3, :3] @ np.full(3, 2)
+    corner = warp.grid.affine @ translation(np.full(3, -2))
     old_to_new = (np.linalg.inv(grid.affine) @ warp.grid.affine)[:3, :3].astype(np.float32)
     return Warp(np.tensordot(old_to_new, resample_stack(padded, corner, grid), 1), grid, warp.before, warp.after)
 
@@ -24,6 +27,8 @@ def regrid(warp: Warp, grid: Grid) -> Warp:
 def invert(warp: Warp) -> Warp:
     inverse = np.empty_like(warp.displacement)
     _invert(warp.displacement, inverse)
+    for component in inverse:
+        component[:] = convolve(component, (_SHARPENING,) * 3)
     return Warp(inverse, warp.grid, np.linalg.inv(warp.after), np.linalg.inv(warp.before))
 
 

@@ -11,7 +11,7 @@ from bidsclf.imaging.priors import Priors
 from bidsclf.imaging.volume import Grid, Volume
 
 # Early rounds allow only the broadest waves, so that the field cannot settle on a wrong labelling.
-_STIFFNESS_BY_ROUND = (100, 10, 3, 1, 1, 1)
+_STIFFNESS_BY_ROUND = (100, 10, 1, 1, 1, 1, 1)
 _BLUR_MM = 0.6
 _CORE_MM = 1.6
 _INNER_MM = 10.0

@@ -37,7 +37,9 @@ def label_brain(atlas: Atlas, brain_mask: Volume, gm: Volume, to_template: Warp)
 
 def _nearest_first(grid: Grid) -> np.ndarray:
     """Voxel offsets within reach. Ties go by place in the world and sideways last, so neither side is favoured."""
-    offsets = np.array(list(product(*(range(-steps, steps + 1) for steps in (_REACH_MM / grid.spacing + 0.01).astype(int)))))
+    offsets = np.array(
+        list(product(*(range(-steps, steps + 1) for steps in (_REACH_MM / grid.spacing + 0.01).astype(int))))
+    )
     x, y, z = np.round(grid.affine[:3, :3] @ offsets.T, 3)
     lengths = np.sqrt(x**2 + y**2 + z**2)
     order = np.lexsort((x, y, z, abs(x), lengths))

@@ -8,7 +8,7 @@ from bidsclf.imaging.deformable import Stage, refine_within, register_deformable
 from bidsclf.imaging.fields import local_jacobian, regrid
 from bidsclf.imaging.frame import box_around
 from bidsclf.imaging.intensity import Levels
-from bidsclf.imaging.resample import resample
+from bidsclf.imaging.resample import coarsened, resample
 from bidsclf.imaging.template import Template
 from bidsclf.imaging.tissues import tissue_scale
 from bidsclf.imaging.transforms import Warp
@@ -31,16 +31,17 @@ _BRIGHTEST_TISSUE = 2.3
 
 def warp_head(head: Volume, template: Template, matrix: np.ndarray) -> Warp:
     """A rough warp from template points to those of an uncorrected scan, with or without its skull."""
-    t1w = template.t1w.data
-    fixed = template.t1w.like(np.minimum(t1w, _TEMPLATE_BONE, out=t1w.copy(), where=template.depth.data <= -1))
+    t1w, depth = coarse_template(template)
+    fixed = t1w.like(np.where(depth.data > -1, t1w.data, np.minimum(t1w.data, _TEMPLATE_BONE)))
     start = undeformed(matrix, template.grid.with_spacing(_HEAD_STAGES[-1].spacing_mm))
-    return register_deformable(fixed, head, template.within(_HEAD_MARGIN_MM), start, _HEAD_STAGES)
+    return register_deformable(fixed, coarsened(head), depth.like(depth.data > -_HEAD_MARGIN_MM), start, _HEAD_STAGES)
 
 
 def warp_brain(brain: Volume, template: Template, matrix: np.ndarray) -> Warp:
     """The full warp from template points to those of a `brain_image`."""
-    fixed, mask = template_brain(template), resample(template.within(_TISSUE_MARGIN_MM), template.grid, nearest=True)
-    coarse = register_deformable(fixed, brain, mask, undeformed(matrix, template.grid), _COARSE_STAGES)
+    fixed, depth = template_brain(template), coarse_template(template)[1]
+    mask = depth.like(depth.data > -_TISSUE_MARGIN_MM)
+    coarse = register_deformable(fixed, coarsened(brain), mask, undeformed(matrix, template.grid), _COARSE_STAGES)
     return refine_warp(fixed, brain, mask, regrid(coarse, template.grid))
 
 
@@ -60,6 +61,13 @@ def brain_image(tissue: Volume, brain_share: np.ndarray) -> Volume:
 
 def brain_image_of_maps(gm: Volume, wm: Volume) -> Volume:
     return gm.like(gm.data / 2 + wm.data)
+
+
+@cache
+def coarse_template(template: Template) -> tuple[Volume, Volume]:
+    """The template's T1w and depth on a coarse grid."""
+    t1w = coarsened(template.t1w)
+    return t1w, resample(template.depth, t1w.grid)
 
 
 @cache

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from bidsclf.imaging.affine import LinearProblem
-from bidsclf.imaging.resample import blurred_for
+from bidsclf.imaging.resample import blurred_for, coarsened
 from bidsclf.imaging.transforms import rotation, translation
 from bidsclf.imaging.volume import Volume
 
@@ -20,7 +20,7 @@ _CANDIDATES = 5
 
 def find_pose(fixed: Volume, moving: Volume, mask: Volume) -> tuple[np.ndarray, float]:
     """The affine that takes a template's points to the scan's, comparing within `mask`, and its similarity."""
-    fixed, moving = blurred_for(fixed, 4.0), blurred_for(moving, 4.0)
+    fixed, moving = coarsened(fixed), coarsened(moving)
     rough = LinearProblem(fixed, moving, mask, 10.0)
     origin, target = _cranium_centre(mask), _cranium_centre(moving)
     best_per_turn = []
@@ -36,7 +36,7 @@ def find_pose(fixed: Volume, moving: Volume, mask: Volume) -> tuple[np.ndarray, 
 
 def _cranium_centre(volume: Volume) -> np.ndarray:
     """The centre of the top of what is bright, so that a neck and shoulders do not count."""
-    coarse = volume.every(np.maximum(4 // volume.grid.spacing, 1))
+    coarse = blurred_for(volume, 8.0)
     bright = coarse.data > 0.3 * np.average(coarse.data, weights=coarse.data > coarse.data.mean())
     points = coarse.grid.points(bright)
     return np.asarray(points[points[:, 2] > np.percentile(points[:, 2], 99.8) - _CRANIUM_HEIGHT_MM].mean(axis=0))

@@ -2,12 +2,22 @@
 
 import numpy as np
 
-from bidsclf.imaging.filters import smooth
-from bidsclf.imaging.interpolation import displace_row, interpolate_row, locate_row, row_buffers, span, start_row, transform_row
+from bidsclf.imaging.filters import FWHM_PER_SIGMA, smooth
+from bidsclf.imaging.interpolation import (
+    displace_row,
+    interpolate_row,
+    locate_row,
+    row_buffers,
+    span,
+    start_row,
+    transform_row,
+)
 from bidsclf.imaging.transforms import Warp
 from bidsclf.imaging.volume import Grid, Volume
 from bidsclf.runtime.compiled import fast_kernel
 
+# The sigma of a Gaussian that is one voxel wide at half its height.
+_BLUR_PER_VOXEL = 1 / FWHM_PER_SIGMA
 _NO_DISPLACEMENT = np.zeros((3, 0, 0, 0), np.float32)
 
 
@@ -39,9 +49,15 @@ def map_points(warp: Warp, points: np.ndarray) -> np.ndarray:
 def blurred_for(volume: Volume, spacing_mm: float) -> Volume:
     """The volume without the detail that voxels of `spacing_mm` cannot hold, on a grid that is just fine enough."""
     spacing = volume.grid.spacing
-    blurred = smooth(volume.data, 0.42 * np.sqrt(np.maximum((spacing_mm / spacing) ** 2 - 1, 0)))
+    blurred = smooth(volume.data, _BLUR_PER_VOXEL * np.sqrt(np.maximum((spacing_mm / spacing) ** 2 - 1, 0)))
     steps = np.maximum((spacing_mm / spacing / 1.9).astype(int), 1)
     return volume.like(blurred).every(np.where(np.array(blurred.shape) > 2 * steps, steps, 1))
+
+
+def coarsened(volume: Volume) -> Volume:
+    """The volume on voxels of up to about 2 mm, which is all that coarse work needs."""
+    steps = np.clip((2.1 / volume.grid.spacing).astype(int), 1, np.array(volume.data.shape) // 2)
+    return volume.like(smooth(volume.data, _BLUR_PER_VOXEL * np.sqrt(steps**2 - 1))).every(steps)
 
 
 def shrink(volume: Volume, grid: Grid, transform: np.ndarray | Warp | None = None) -> Volume:

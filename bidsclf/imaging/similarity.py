@@ -1,4 +1,4 @@
-"""How alike two images are at a set of points. Each measure gives its value and its derivative by every moving value."""
+"""How alike two images are at a set of points. A measure gives its value and its slope by each moving value."""
 
 import numpy as np
 

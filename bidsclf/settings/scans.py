@@ -14,7 +14,7 @@ class ScanSettings(Section):
     bids_filter_file: Annotated[Path | None, Flag("FILE")] = None
     """JSON file that narrows the scans by entity, as in fMRIPrep: {"t1w": {"acquisition": "mprage"}, "pet": {...}}."""
 
-    denoise: bool = False
+    denoise: bool = True
     """Denoise each T1w before segmentation."""
 
     atlas: Annotated[tuple[NameOrPath, ...], Flag("ATLAS")] = ()

@@ -18,11 +18,11 @@ def test_only_a_changed_input_setting_or_method_redoes_a_scan(site, monkeypatch)
     times = path.stat().st_atime_ns, path.stat().st_mtime_ns
     os.utime(site.add_t1w("sub-1", mark=2), ns=times)
     assert (site.run(), site.segmented) == (0, [2])
-    assert (site.run("--denoise"), site.segmented) == (0, [2])
+    assert (site.run("--no-denoise"), site.segmented) == (0, [2])
     monkeypatch.setattr(tasks, "ANATOMY_METHOD", 0)
-    assert (site.run("--denoise"), site.segmented) == (0, [2])
+    assert (site.run("--no-denoise"), site.segmented) == (0, [2])
     site.visit().t1w.names.modulated_gm.unlink()
-    assert (site.run("--denoise"), site.segmented) == (0, [2])
+    assert (site.run("--no-denoise"), site.segmented) == (0, [2])
 
 
 def test_a_corrected_table_renews_the_values_and_the_page_alone(site):
