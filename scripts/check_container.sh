@@ -49,7 +49,7 @@ step_run() {
     mounts=(--volume "$WORK/run/data:/data" --volume "$WORK/run/tmp:/tmp")
     inside python -c 'from pathlib import Path
 from bidsclf.demo.cohort import Design, Workers, simulate_cohort
-simulate_cohort(Path("/data/bids"), Design(control=5, dementia=5, converter=0, stable=0, dropout=0), 1, Workers())'
+simulate_cohort(Path("/data/bids"), Design(control=5, dementia=5, converter=2, stable=2, dropout=0), 1, Workers())'
 
     mounts=(--volume "$WORK/run/data/bids:/data:ro" --volume "$WORK/run/out:/out" --volume "$WORK/run/tmp:/tmp")
     inside "$entry_point" /data /out participant

@@ -26,7 +26,7 @@ def use_every_kernel(bids_dir, output_dir):
             raise SystemExit(f"The {level} level failed on the simulated study.")
 
     simulate_cohort(
-        bids_dir, Design(control=4, dementia=4, converter=0, stable=0, dropout=0, rescanned=0), 0, Workers()
+        bids_dir, Design(control=4, dementia=4, converter=2, stable=2, dropout=0, rescanned=0), 0, Workers()
     )
     run("participant")
     run("group", *SMALL, "--covariates", "age")
