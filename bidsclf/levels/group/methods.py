@@ -48,8 +48,8 @@ def _anatomy_sentence(made: dict[str, object]) -> str:
     tool = made.get("segmentation", OWN_SEGMENTATION)
     return (
         f"T1-weighted scans were {'denoised, ' if made.get('denoise') else ''}corrected for bias and segmented into "
-        f"tissue fractions{'' if tool == OWN_SEGMENTATION else f' by {tool}'}, then diffeomorphically registered to the "
-        "MNI152NLin2009cSym template [@fonov2011]."
+        f"tissue fractions{'' if tool == OWN_SEGMENTATION else f' by {tool}'}, then diffeomorphically registered to "
+        "the MNI152NLin2009cSym template [@fonov2011]."
     )
 
 
