@@ -1,47 +1,30 @@
 """Rigid and affine registration."""
 
-from collections.abc import Callable, Sequence
-from typing import Literal
-
 import numpy as np
 from scipy.optimize import minimize
 
 from bidsclf.imaging.interpolation import locate_row, row_buffers, transform_row, value_and_slope
 from bidsclf.imaging.resample import blurred_for, resample
-from bidsclf.imaging.similarity import MutualInformation, PatchCorrelation
+from bidsclf.imaging.similarity import PatchCorrelation
 from bidsclf.imaging.transforms import rotation, translation
 from bidsclf.imaging.volume import Volume
 from bidsclf.runtime.compiled import fast_kernel
-
-Metric = Literal["correlation", "information"]
 
 # Rotations and stretches are measured by how far they move a point at this radius, so all parameters are in mm.
 _RADIUS_MM = 60.0
 
 
-def register_linear(
-    fixed: Volume,
-    moving: Volume,
-    mask: Volume,
-    start: np.ndarray,
-    *,
-    rigid: bool,
-    metric: Metric = "correlation",
-    spacings: Sequence[float] = (8.0, 4.0),
-) -> tuple[np.ndarray, float]:
-    """Refine `start`, which takes fixed points to moving points, from coarse to fine; also give the similarity."""
-    matrix, similarity = start, 0.0
-    for spacing in spacings:
-        matrix, similarity = LinearProblem(fixed, moving, mask, spacing, metric).refine(matrix, rigid=rigid)
-    return matrix, similarity
+def register_rigid(fixed: Volume, moving: Volume, mask: Volume, start: np.ndarray) -> np.ndarray:
+    """Refine `start`, which takes fixed points to moving points, from coarse to fine."""
+    for spacing in (8.0, 4.0):
+        start, _ = LinearProblem(fixed, moving, mask, spacing).refine(start, rigid=True)
+    return start
 
 
 class LinearProblem:
     """Two images compared at points `spacing` millimetres apart within `mask`, which lies in the fixed one's world."""
 
-    def __init__(
-        self, fixed: Volume, moving: Volume, mask: Volume, spacing: float, metric: Metric = "correlation"
-    ) -> None:
+    def __init__(self, fixed: Volume, moving: Volume, mask: Volume, spacing: float) -> None:
         grid = fixed.grid.with_spacing(spacing)
         chosen = resample(mask, grid, nearest=True).data > 0
         points = grid.points(chosen)
@@ -52,9 +35,7 @@ class LinearProblem:
         self._to_voxels = translation(np.full(3, 2)) @ np.linalg.inv(blurred.affine)
         self._centre = points.mean(axis=0)
         self._points = np.array([*(points - self._centre).T, np.ones(len(points))], np.float32)
-        self._compare: Callable[[np.ndarray], tuple[float, np.ndarray]] = (
-            PatchCorrelation(targets, points) if metric == "correlation" else MutualInformation(targets, blurred.data)
-        )
+        self._compare = PatchCorrelation(targets, points)
 
     def similarity(self, matrix: np.ndarray) -> float:
         return self._compare(self._sample(self._to_voxels @ matrix @ translation(self._centre))[0])[0]

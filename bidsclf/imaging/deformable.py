@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bidsclf.imaging.fields import compose, regrid, relax_folds
+from bidsclf.imaging.fields import compose, regrid, relax_folds, unfold
 from bidsclf.imaging.filters import convolve, smooth
 from bidsclf.imaging.frame import Box
 from bidsclf.imaging.interpolation import interpolate_row, locate_row, row_buffers, span, start_row, transform_row
@@ -14,8 +14,6 @@ from bidsclf.imaging.transforms import Warp
 from bidsclf.imaging.volume import Grid, Volume
 from bidsclf.runtime.compiled import fast_kernel
 
-# No voxel may shrink below this share of its volume: modulation rests on the Jacobian.
-JACOBIAN_FLOOR = 0.15
 _GAIN, _MOMENTUM, _DAMPING, _LONGEST_STEP = np.float32([1.5, 0.5, 0.02, 0.8])
 # The fixed image's share of the gradient; it is the smoother of the two.
 _FIXED_SHARE = 0.7
@@ -49,7 +47,8 @@ def register_deformable(fixed: Volume, moving: Volume, mask: Volume, start: Warp
     for stage in stages:
         warp = regrid(warp, start.grid.with_spacing(stage.spacing_mm))
         warp = _descend(_LocalCorrelation(fixed, moving, mask, warp, stage), warp, stage)
-    return _unfolded(warp)
+    unfold(warp.displacement)
+    return warp
 
 
 def refine_within(box: Box, fixed: Volume, moving: Volume, mask: Volume, start: Warp, stage: Stage) -> Warp:
@@ -62,14 +61,8 @@ def refine_within(box: Box, fixed: Volume, moving: Volume, mask: Volume, start: 
         np.minimum(np.minimum(np.arange(size), np.arange(size)[::-1]) / _FADE_VOXELS, 1) for size in part.shape[1:]
     )
     part += (refined.displacement - part) * (x[:, None, None] * y[:, None] * z)
-    return _unfolded(replace(start, displacement=field))
-
-
-def _unfolded(warp: Warp) -> Warp:
-    for _ in range(100):
-        if relax_folds(warp.displacement, JACOBIAN_FLOOR) == 0:
-            break
-    return warp
+    unfold(field)
+    return replace(start, displacement=field)
 
 
 def undeformed(matrix: np.ndarray, grid: Grid) -> Warp:
@@ -122,7 +115,7 @@ def _descend(metric: _LocalCorrelation, warp: Warp, stage: Stage) -> Warp:
         compose(field, step, metric.active, scratch[:3])
         for axis in range(3):
             smooth(scratch[axis], stage.field_sigma, field[axis])
-        relax_folds(field, JACOBIAN_FLOOR)
+        relax_folds(field)
     return replace(warp, displacement=field)
 
 

@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from bidsclf.imaging.filters import convolve
+from bidsclf.imaging.filters import convolve, smooth
 from bidsclf.imaging.interpolation import displace_row, locate_row, row_buffers, span, start_row, value_and_slope
 from bidsclf.imaging.resample import resample_stack
 from bidsclf.imaging.transforms import Warp, translation
 from bidsclf.imaging.volume import Grid
 from bidsclf.runtime.compiled import fast_kernel, inline_kernel
 
+# No voxel may shrink below this share of its volume: modulation rests on the Jacobian.
+JACOBIAN_FLOOR = 0.15
 # Linear interpolation cuts corners. Values sharpened by this much make it right on average between the voxels.
 _SHARPENING = np.array([1 + 2 / 12, -1 / 12], np.float32)
 
@@ -30,6 +32,15 @@ def invert(warp: Warp) -> Warp:
     for component in inverse:
         component[:] = convolve(component, (_SHARPENING,) * 3)
     return Warp(inverse, warp.grid, np.linalg.inv(warp.after), np.linalg.inv(warp.before))
+
+
+def unfold(field: np.ndarray) -> None:
+    """Smooth the field in place until no voxel is below the floor: locally, and as a whole if that does not do."""
+    for _ in range(20):
+        if any(relax_folds(field) == 0 for _ in range(60)):
+            return
+        for component in field:
+            component[:] = smooth(component, 0.7)
 
 
 def local_jacobian(field: np.ndarray) -> np.ndarray:
@@ -63,8 +74,8 @@ def compose(field: np.ndarray, step: np.ndarray, where: np.ndarray, out: np.ndar
 
 
 @fast_kernel
-def relax_folds(field: np.ndarray, floor: float) -> int:
-    """Smooth the field around each voxel that is squeezed below `floor` times its volume; say how many there were."""
+def relax_folds(field: np.ndarray) -> int:
+    """Smooth the field around each voxel that is squeezed below the floor; say how many there were."""
     _, nx, ny, nz = field.shape
     forward, backward = np.empty(nz, np.float32), np.empty(nz, np.float32)
     found = 0
@@ -73,7 +84,7 @@ def relax_folds(field: np.ndarray, floor: float) -> int:
             _jacobian_row(field, i, j, 0, 1, forward)
             _jacobian_row(field, i, j, 1, 0, backward)
             for k in range(1, nz - 1):
-                if min(forward[k - 1], backward[k - 1]) < floor:
+                if min(forward[k - 1], backward[k - 1]) < JACOBIAN_FLOOR:
                     found += 1
                     _relax_around(field, i, j, k)
     return found

@@ -39,12 +39,6 @@ def transform_row(matrix: np.ndarray, points: np.ndarray, count: int) -> None:
 
 
 @fast_kernel
-def add_row(out: np.ndarray, values: np.ndarray, count: int) -> None:
-    for n in range(count):
-        out[n] += values[n]
-
-
-@fast_kernel
 def locate_row(shape: Shape, points: np.ndarray, count: int, cells: np.ndarray, within: np.ndarray) -> None:
     """Find each point's cell (the flat index of its first corner, uint32) and its position within it.
 

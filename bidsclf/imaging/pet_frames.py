@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from nibabel.affines import apply_affine
 
-from bidsclf.imaging.affine import register_linear
+from bidsclf.imaging.affine import register_rigid
 from bidsclf.imaging.filters import smooth_mm
 from bidsclf.imaging.pet_registration import clipped_to_brain_level
 from bidsclf.imaging.resample import blurred_for, resample
@@ -54,7 +54,7 @@ class _Follower:
 
     def follow(self, frame: Volume) -> float:
         """Update the pose, and give the mean distance of the head from where it first was."""
-        self.pose, _ = register_linear(self._first, _denoised(frame), self._mask, self.pose, rigid=True)
+        self.pose = register_rigid(self._first, _denoised(frame), self._mask, self.pose)
         moved = float(np.linalg.norm(apply_affine(self.pose, self._points) - self._points, axis=1).mean())
         self.farthest_mm = max(self.farthest_mm, moved)
         return moved

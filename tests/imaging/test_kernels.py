@@ -10,11 +10,11 @@ from bidsclf.dataset.transforms import read_warp, write_warp
 from bidsclf.errors import DataError
 from bidsclf.imaging.bias import BiasBasis
 from bidsclf.imaging.denoise import denoised, noise_level
-from bidsclf.imaging.fields import compose, invert, local_jacobian, regrid, relax_folds
+from bidsclf.imaging.fields import compose, invert, local_jacobian, regrid, unfold
 from bidsclf.imaging.filters import smooth
 from bidsclf.imaging.frame import Frame
 from bidsclf.imaging.resample import map_points, resample
-from bidsclf.imaging.similarity import MutualInformation, PatchCorrelation
+from bidsclf.imaging.similarity import PatchCorrelation
 from bidsclf.imaging.transforms import Warp, rotation, translation
 from bidsclf.imaging.volume import Grid, Volume
 
@@ -111,20 +111,15 @@ def test_composition_and_jacobian_match_numpy():
 def test_folds_are_relaxed():
     field = random_warp(np.random.default_rng(2), strength=1.7).displacement
     assert local_jacobian(field).min() < 0
-    assert any(relax_folds(field, 0.15) == 0 for _ in range(200))
+    unfold(field)
     assert local_jacobian(field).min() > 0.1
 
 
-@pytest.mark.parametrize("information", [False, True])
-def test_similarity_slopes_match_finite_differences(information):
+def test_similarity_slopes_match_finite_differences():
     random = np.random.default_rng(3)
     fixed = random.random(3000)
     moving = (fixed**2 + 0.3 * random.random(3000)).astype(np.float32)
-    compare = (
-        MutualInformation(fixed, 1.1 * moving)
-        if information
-        else PatchCorrelation(fixed, random.uniform(0, 90, (3000, 3)))
-    )
+    compare = PatchCorrelation(fixed, random.uniform(0, 90, (3000, 3)))
     direction = (1e-3 * np.sign(compare(moving)[1])).astype(np.float32)
     rise = (compare(moving + direction)[0] - compare(moving - direction)[0]) / 2
     assert compare(moving)[1] @ direction == pytest.approx(rise, rel=0.02)
