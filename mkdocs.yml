@@ -33,13 +33,16 @@ nav:
       - reference/faults.md
       - reference/python.md
   - Methods:
+      - methods/anatomy.md
       - methods/pet.md
       - methods/cohort.md
       - methods/multikernel.md
       - methods/validation.md
       - methods/voxelwise.md
   - Validation and benchmarks:
+      - benchmarks/predict.md
       - benchmarks/tables.md
       - benchmarks/pet.md
+      - benchmarks/multikernel.md
   - Contributing:
       - architecture.md
