@@ -42,7 +42,7 @@ def eliminate(
     The features of smallest absolute weight go first. A fold that is already small enough keeps its fit.
     """
     grams = table.grams(starts)
-    traces_when_built = [gram.trace() for gram in grams]
+    traces_when_built = [gram[:-1, :-1].trace() for gram in grams]
     fits = _fit(table, svms, starts, grams)
     yield list(fits)
     for size in sizes:
@@ -51,9 +51,9 @@ def eliminate(
             kept, dropped = zip(*(_keep_strongest(fits[fold], size) for fold in cut), strict=True)
             table.add_grams([grams[fold] for fold in cut], dropped, sign=-1)
             for fold, rows in zip(cut, kept, strict=True):
-                if grams[fold].trace() * _SHRINKAGE_BEFORE_REBUILD < traces_when_built[fold]:
+                if grams[fold][:-1, :-1].trace() * _SHRINKAGE_BEFORE_REBUILD < traces_when_built[fold]:
                     grams[fold] = table.gram(rows)
-                    traces_when_built[fold] = grams[fold].trace()
+                    traces_when_built[fold] = grams[fold][:-1, :-1].trace()
             refitted = _fit(table, [svms[fold] for fold in cut], kept, [grams[fold] for fold in cut])
             for fold, fit in zip(cut, refitted, strict=True):
                 fits[fold] = fit

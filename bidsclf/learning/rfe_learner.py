@@ -51,9 +51,10 @@ class Recipe:
 
 @dataclass(frozen=True, eq=False)
 class FoldModel:
-    """A margin is `map * tiv_factor @ weights - (confounds - confound_centre) @ confound_effects + intercept`."""
+    """A margin is `map * tiv_factor**tiv_exponent @ weights - centred confounds @ confound_effects + intercept`."""
 
     n_voxels: int
+    tiv_exponent: float
     intercept: float
     confound_centre: np.ndarray
     confound_effects: np.ndarray
@@ -149,11 +150,13 @@ class _Elimination:
 
     def __init__(self, learner: VoxelLearner, folds: Sequence[Fold], batch: Batch) -> None:
         self._learner, self._table, self._folds, self._batch = learner, learner.people.table, folds, batch
-        recipe, confounds = learner.recipe, learner.people.confounds
-        self._svms = [
-            GramSVM(fold.train, fold.labels, person_costs(fold.labels, recipe.c, recipe.balanced), confounds, True)
-            for fold in folds
-        ]
+        self._exponents = [learner.people.tiv_exponent(fold.train, fold.labels) for fold in folds]
+        self._svms = list(map(self._svm, folds, self._exponents))
+
+    def _svm(self, fold: Fold, tiv_exponent: float) -> GramSVM:
+        recipe, people = self._learner.recipe, self._learner.people
+        costs, rescale = person_costs(fold.labels, recipe.c, recipe.balanced), people.tiv_factors ** (tiv_exponent - 1)
+        return GramSVM(fold.train, fold.labels, costs, people.confounds, relative=True, rescale=rescale)
 
     def run(self, voxel_set: str, starts: list[np.ndarray]) -> None:
         whole_curve = self._learner.recipe.whole_curve
@@ -178,13 +181,15 @@ class _Elimination:
         projections = extra.project([fit.rows for fit in fits], [fit.weights for fit in fits]) if extra else np.empty(0)
         outcomes = []
         for index, (fold, svm, fit) in enumerate(zip(self._folds, self._svms, fits, strict=True)):
-            machine = fit.machine
+            machine, exponent = fit.machine, self._exponents[index]
             intercept = machine.intercept - self._table.offset_along(fit.rows, fit.weights)
             margins = machine.margins
             if extra:
                 confounding = svm.confound_fit.design(extra.confounds) @ machine.confound_effects
-                margins = np.concatenate([margins, projections[index] - confounding + intercept])
-            model = FoldModel(len(fit.rows), intercept, svm.confound_fit.centre, machine.confound_effects)
+                margins = np.concatenate(
+                    [margins, projections[index] * extra.tiv_factors ** (exponent - 1) - confounding + intercept]
+                )
+            model = FoldModel(len(fit.rows), exponent, intercept, svm.confound_fit.centre, machine.confound_effects)
             outcomes.append((margins[fold.test] if len(fit.rows) else np.zeros(len(fold.test)), model))
         return outcomes
 

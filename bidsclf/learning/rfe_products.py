@@ -38,8 +38,8 @@ class FeatureTable:
         return float(_dot_at(self.offset, rows, weights))
 
     def gram(self, rows: np.ndarray) -> np.ndarray:
-        """(people, people) inner products over `rows`, summed over blocks in float64."""
-        total = np.zeros((self.n_people, self.n_people))
+        """Inner products over `rows` of the people and, last, the offset; summed over blocks in float64."""
+        total = np.zeros((self.n_people + 1, self.n_people + 1))
         scale = self.scale.astype(self.values.dtype)
         rows_per_gram = max(_ROWS_PER_GRAM, 2 * self.n_people)
         for start in range(0, len(rows), rows_per_gram):
@@ -119,11 +119,12 @@ def _dot_at(values: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> float:
 
 @fast_kernel
 def _gather(values: np.ndarray, rows: np.ndarray, scale: np.ndarray, offset: np.ndarray) -> np.ndarray:
-    block = np.empty((len(rows), len(scale)), values.dtype)
+    block = np.empty((len(rows), len(scale) + 1), values.dtype)
     for index, row in enumerate(rows):
         source, target, shift = values[row], block[index], offset[row]
         for person in range(len(scale)):
             target[person] = source[person] * scale[person] - shift
+        target[-1] = shift
     return block
 
 

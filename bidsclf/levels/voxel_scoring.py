@@ -24,6 +24,7 @@ class VoxelModel:
     voxels: np.ndarray
     """Flat indices into the grid."""
     weights: np.ndarray
+    tiv_exponent: float
     intercept: float
     confound_centre: np.ndarray
     confound_effects: np.ndarray
@@ -41,6 +42,7 @@ class VoxelModel:
             grid=Grid(tuple(details["shape"]), arrays["affine"]),
             fwhm=details["fwhm"],
             template=Volume(arrays["template"], arrays["affine"]) if "template" in arrays else None,
+            tiv_exponent=details["tiv_exponent"],
             intercept=details["intercept"],
             region_names=tuple(details["regions"]),
             **{name: arrays[name] for name in cls._ARRAYS},
@@ -51,12 +53,13 @@ class VoxelModel:
         if self.template:
             arrays["template"] = self.template.data
         details = {"shape": self.grid.shape, "fwhm": self.fwhm, "intercept": self.intercept}
-        return arrays, details | {"regions": self.region_names}
+        return arrays, details | {"tiv_exponent": self.tiv_exponent, "regions": self.region_names}
 
     def score(self, scans: VisitScans, tiv_factor: float, confounds: np.ndarray) -> tuple[float, dict[str, float]]:
         """The margin, and how far each region moves it from that of the average training person."""
         values = smooth_mm(self._map(scans), self.fwhm).data.ravel()[self.voxels]
-        by_region = tiv_factor * np.bincount(self.region_of_voxel, values * self.weights, len(self.region_names))
+        terms = values * self.weights * tiv_factor**self.tiv_exponent
+        by_region = np.bincount(self.region_of_voxel, terms, len(self.region_names))
         confounding = centred(confounds, self.confound_centre) @ self.confound_effects
         contributions = dict(zip(self.region_names, (by_region - self.region_baselines).tolist(), strict=True))
         return float(by_region.sum() - confounding + self.intercept), contributions

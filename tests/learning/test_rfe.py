@@ -75,7 +75,8 @@ def test_shared_products_equal_plain_ones(seed, n_sets, share):
         sets, table.grams(sets), mixes, weights, table.project(sets, weights), strict=True
     ):
         features = table.values[rows] * table.scale
-        centred = features - features.mean(axis=1, keepdims=True)
+        mean = features.mean(axis=1, keepdims=True)
+        centred = np.hstack([features - mean, mean])
         np.testing.assert_allclose(gram, centred.T @ centred, atol=1e-8)
         np.testing.assert_allclose(weight, features @ mix, atol=1e-12)
         np.testing.assert_allclose(sums, weight @ features, atol=1e-7)

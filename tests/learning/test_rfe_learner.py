@@ -49,7 +49,11 @@ def test_a_fold_equals_the_procedure_written_out(learner_of, n_confounds, monkey
     monkeypatch.setattr("bidsclf.learning.rfe_learner.echo_slopes", lambda *_: {})
     result, fold = cross_validate(learner, folds, LABELS, OUTSIDE_LABELS), folds[0]
 
-    features = np.hstack([values * learner.people.tiv_factors, outside * learner.extra.tiv_factors]).T
+    exponent = result.details[0]["wholegm"].tiv_exponent
+    assert exponent < 1
+    features = np.hstack(
+        [values * learner.people.tiv_factors**exponent, outside * learner.extra.tiv_factors**exponent]
+    ).T
     if n_confounds:
         confounds, controls = np.vstack([learner.people.confounds, learner.extra.confounds]), fold.train[~fold.labels]
         features -= LinearRegression().fit(confounds[controls], features[controls]).predict(confounds)
@@ -62,6 +66,14 @@ def test_a_fold_equals_the_procedure_written_out(learner_of, n_confounds, monkey
     held_out, extra = result.held_out["wholegm-rfe"], result.extra["wholegm-rfe"]
     np.testing.assert_allclose(held_out.margin[held_out.fold == 0], expected[fold.test], atol=2e-3)
     np.testing.assert_allclose(extra.margin[extra.fold == 0], expected[48:], atol=2e-3)
+
+
+@pytest.mark.parametrize("exponent", [0.8, 1])
+def test_the_tiv_exponent_is_fitted_within_groups(tmp_path, exponent):
+    tiv = np.random.default_rng(0).normal(1500 - 150 * LABELS, 130)
+    np.save(tmp_path / "maps.npy", np.float32(maps(0, LABELS, loss=0) * (1 - 0.2 * LABELS) * (tiv / 1500) ** exponent))
+    people = People(tmp_path / "maps.npy", 1500 / tiv, np.empty((48, 0)))
+    assert people.tiv_exponent(np.arange(48), LABELS) == pytest.approx(exponent, abs=0.02)
 
 
 def test_the_outside_people_change_nothing(learner_of):

@@ -39,7 +39,7 @@ def report_classifiers(run: VoxelRun) -> tuple[Part, list[Layer]]:
 def rfe_methods(space: MapSpace) -> str:
     settings = space.study.settings
     prior = ", ".join(space.prior_regions.values()) or "none in this atlas, so left out"
-    scaled = "scaled by intracranial volume, " if space.study.data.tiv_corrected else ""
+    scaled = "divided by a power of intracranial volume fitted in each fold, " if space.study.data.tiv_corrected else ""
     return (
         f"Following Retico et al. [@retico2015], {space.origin} were the input of linear support vector machines "
         f"[@cortes1995]. They were smoothed by {width_text(space.final_fwhm(settings.voxel_fwhm))} FWHM, {scaled}"
@@ -102,16 +102,18 @@ def _save_models(run: VoxelRun, evaluation: Evaluation) -> None:
     space, learner = run.space, run.learner
     final = replace(learner, extra=None, recipe=replace(learner.recipe, whole_curve=False))
     batch = refit(final, space.training.labels == 1, space.study.settings.random_seed)
-    mean_map = learner.people.table.offset
     for name in run.models:
-        rows = np.flatnonzero(batch.summary[name].times_kept)
+        rows = np.flatnonzero(batch.summary[name].times_kept).astype(np.int32)
         if len(rows):
-            model = _voxel_model(space, batch.fits[0].details[name], rows, batch.summary[name].weights[rows], mean_map)
+            fit, people = batch.fits[0].details[name], learner.people
+            averaging = people.tiv_factors[np.newaxis] ** (fit.tiv_exponent - 1) / len(space.training)
+            (means,) = people.table.combine_people([rows], averaging)
+            model = _voxel_model(space, fit, rows, batch.summary[name].weights[rows], means)
             save_headline(space.study, evaluation, name, *model.to_arrays())
 
 
 def _voxel_model(
-    space: MapSpace, fit: FoldModel, rows: np.ndarray, weights: np.ndarray, mean_map: np.ndarray
+    space: MapSpace, fit: FoldModel, rows: np.ndarray, weights: np.ndarray, means: np.ndarray
 ) -> VoxelModel:
     voxels = np.flatnonzero(space.field.data)[rows].astype(np.int32)
     indices, places = np.unique(space.anatomy.labels.ravel()[voxels], return_inverse=True)
@@ -122,10 +124,11 @@ def _voxel_model(
         template=space.template.volume if space.template else None,
         voxels=voxels,
         weights=weights,
+        tiv_exponent=fit.tiv_exponent,
         intercept=fit.intercept,
         confound_centre=fit.confound_centre,
         confound_effects=fit.confound_effects,
         region_of_voxel=merged[places].astype(np.uint16),
         region_names=tuple(names.tolist()),
-        region_baselines=np.bincount(merged[places], weights * mean_map[rows]),
+        region_baselines=np.bincount(merged[places], weights * means),
     )
