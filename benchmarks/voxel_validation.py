@@ -127,7 +127,7 @@ def main():
     parser.add_argument("--null-studies", type=int, default=400)
     parser.add_argument("--loss", type=float, default=0.2)
     parser.add_argument("--costs", type=float, nargs="+", default=[0.1, 0.3, 1, 3, 30])
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=2)
     options = parser.parse_args()
     maps = RealMaps(options.bids_dir, options.output_dir)
     false_positives(maps, options.null_studies)
