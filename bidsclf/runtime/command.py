@@ -75,7 +75,11 @@ def _stop_signals() -> Iterator[list[int]]:
     def insist(swallowed: "sys.UnraisableHookArgs") -> None:
         # An interrupt that lands in a destructor or in a callback of the compiler goes no further.
         if swallowed.exc_type is KeyboardInterrupt:
-            threading.Timer(0.2, lambda: ended.is_set() or os.kill(os.getpid(), received[0])).start()
+            threading.Thread(target=signal_again, daemon=True).start()
+
+    def signal_again() -> None:
+        if not ended.wait(0.2):
+            os.kill(os.getpid(), received[0])
 
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
     earlier = {number: signal.signal(number, stop) for number in numbers}
