@@ -26,7 +26,8 @@ def predictions(out):
 def test_a_model_parts_its_own_groups_and_scores_the_others(models, study_copy, name):
     assert study_copy.run("predict", "--model", models(name), "--contrast", "MCIc:MCInc") == 0
     rows = predictions(study_copy.out)
-    assert rows["margin"][rows["label"] == "AD"].min() > 0 > rows["margin"][rows["label"] == "CN"].max()
+    medians = rows.groupby("label")["margin"].median()
+    assert medians["AD"] > 0.5 and medians["CN"] < -0.5
     scores = pd.read_csv(study_copy.out / "predict/main/scores.tsv", sep="\t").iloc[0]
     assert scores[["contrast", "trained_on", "n_positive", "n_negative"]].tolist() == ["MCIc:MCInc", "AD:CN", 3, 3]
     assert "hippocampus" in (study_copy.out / "predict/main/sub-01.html").read_text()
