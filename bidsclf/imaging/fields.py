@@ -13,6 +13,8 @@ from bidsclf.runtime.compiled import fast_kernel, inline_kernel
 JACOBIAN_FLOOR = 0.15
 # Linear interpolation cuts corners. Values sharpened by this much make it right on average between the voxels.
 _SHARPENING = np.array([1 + 2 / 12, -1 / 12], np.float32)
+# Central differences of values that are sharpened by this much are exact to the fourth order.
+_HIGHER_ORDER = np.array([1 + 2 / 6, -1 / 6], np.float32)
 
 
 def regrid(warp: Warp, grid: Grid) -> Warp:
@@ -37,10 +39,19 @@ def invert(warp: Warp) -> Warp:
 def unfold(field: np.ndarray) -> None:
     """Smooth the field in place until no voxel is below the floor: locally, and as a whole if that does not do."""
     for _ in range(20):
-        if any(relax_folds(field) == 0 for _ in range(60)):
+        if any(relax_folds(field) == 0 and _relax_ripples(field) == 0 for _ in range(60)):
             return
         for component in field:
             component[:] = smooth(component, 0.7)
+
+
+def _relax_ripples(field: np.ndarray) -> int:
+    """Like `relax_folds`, for what only higher-order differences see, as other tools' Jacobians use them."""
+    sharpened = np.array([convolve(component, (_HIGHER_ORDER,) * 3) for component in field])
+    squeezed = np.argwhere(local_jacobian(sharpened) < 0.9 * JACOBIAN_FLOOR)
+    for i, j, k in squeezed:
+        _relax_around(field, i, j, k)
+    return len(squeezed)
 
 
 def local_jacobian(field: np.ndarray) -> np.ndarray:
