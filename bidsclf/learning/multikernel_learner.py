@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from bidsclf.learning.confound_echo import echo_slopes, without_echo
+from bidsclf.learning.head_size import at_exponent, tiv_exponent
 from bidsclf.learning.linear_model import LinearModel
 from bidsclf.learning.modalities import FoldKernels, SvmOptions
 from bidsclf.learning.multikernel_weights import WeightSearch
@@ -49,6 +50,7 @@ class FoldDetails:
     directions: np.ndarray
     patterns: np.ndarray
     t_values: np.ndarray
+    tiv_exponent: float
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,22 @@ class MultiKernelLearner:
     search: WeightSearch = field(default_factory=WeightSearch)
     rivals: bool = False
     descriptions: Descriptions | None = None
+    volumes: tuple[str, np.ndarray] | None = None
+    """A modality of volumes, and the TIV factors that it was multiplied by. Each fold fits their power."""
 
     def __call__(self, folds: Sequence[Fold]) -> Batch:
-        return Batch([self._fit(fold) for fold in folds])
+        return Batch([self._fit_for_head_size(fold) for fold in folds])
 
-    def _fit(self, fold: Fold) -> Fit:
+    def _fit_for_head_size(self, fold: Fold) -> Fit:
+        if self.volumes is None:
+            return self._fit(fold, 1.0)
+        name, factors = self.volumes
+        totals = self.modalities[name][fold.train].sum(axis=1) / factors[fold.train]
+        exponent = tiv_exponent(totals, factors[fold.train], fold.labels)
+        corrected = {**self.modalities, name: at_exponent(self.modalities[name], factors, exponent)}
+        return replace(self, modalities=corrected)._fit(fold, exponent)
+
+    def _fit(self, fold: Fold, exponent: float) -> Fit:
         kernels = self._kernels(fold)
         weights = kernels.problem.choose_weights(self.search, fold.seed, keep_all=not kernels.present.all())
 
@@ -80,7 +93,7 @@ class MultiKernelLearner:
         model = kernels.linear_model(machine, weights, echoes.get(MULTIKERNEL, np.zeros(self.confounds.shape[1])))
         directions = np.concatenate(kernels.directions(machine))
         t_values = np.concatenate([modality.t_values(fold.labels) for modality in kernels.modalities])
-        return Fit(margins, FoldDetails(model, directions, _patterns(kernels, model), t_values))
+        return Fit(margins, FoldDetails(model, directions, _patterns(kernels, model), t_values, exponent))
 
     def _kernels(self, fold: Fold) -> FoldKernels:
         return FoldKernels.of(list(self.modalities.values()), self.confounds, fold, self.options)

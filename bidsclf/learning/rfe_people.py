@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from bidsclf.learning.head_size import tiv_exponent
 from bidsclf.learning.rfe_products import FeatureTable
 
 _SLAB_BYTES = 1 << 30
-_LEAST_SIZE_SPREAD = 0.01
-_PLAUSIBLE_EXPONENTS = (0.5, 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,15 +32,7 @@ class People:
         return self.table.values.sum(axis=0, dtype=float)
 
     def tiv_exponent(self, train: np.ndarray, labels: np.ndarray) -> float:
-        """The power of TIV that total grey matter follows within the training groups.
-
-        It is below 1 in real heads, so plain division by TIV would make small heads look healthy.
-        """
-        sizes = -np.log(self.tiv_factors[train])
-        sizes -= np.where(labels, sizes[labels].mean(), sizes[~labels].mean())
-        if sizes.std() < _LEAST_SIZE_SPREAD or self._totals[train].min() <= 0:
-            return 1.0
-        return float(np.clip(sizes @ np.log(self._totals[train]) / (sizes @ sizes), *_PLAUSIBLE_EXPONENTS))
+        return tiv_exponent(self._totals[train], self.tiv_factors[train], labels)
 
     def project(self, row_sets: Sequence[np.ndarray], weights: Sequence[np.ndarray]) -> np.ndarray:
         """`FeatureTable.project`, holding no more than a slab of a large stack in memory."""

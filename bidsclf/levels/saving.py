@@ -1,7 +1,7 @@
 """Saving a headline model with all that `predict` needs, and nothing of any one participant."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from bidsclf.dataset.models import ON_MAPS, ON_TEMPLATE, Description, SavedModel
 from bidsclf.dataset.study_names import StudyNames
 from bidsclf.imaging.regions import Atlas
 from bidsclf.learning.calibration import Calibration
+from bidsclf.learning.head_size import at_exponent
 from bidsclf.learning.norms import FEWEST_PEOPLE, Norms
 from bidsclf.levels.cohort.cohort import Cohort
 from bidsclf.levels.cohort.scans import MRI, OUR_MAPS
@@ -37,6 +38,12 @@ def save_model(study_folder: Path, data: StudyData, headline: Headline) -> None:
     cohort, labels = headline.cohort, headline.cohort.labels == 1
     is_regional = headline.name == _REGIONAL_MODEL
     modalities = data.modalities if is_regional else (MRI,)
+    # A regional model's volumes are made, in `predict` as for its norms, with the power of TIV that it fitted.
+    exponent = headline.details["tiv_exponent"] if is_regional else 1.0
+    if MRI in modalities:
+        volumes = cohort.modalities[MRI]
+        volumes = replace(volumes, values=at_exponent(volumes.values, cohort.tiv_factors, exponent))
+        cohort = replace(cohort, modalities={**cohort.modalities, MRI: volumes})
     calibration = Calibration.fit(headline.margins, labels)
     description = Description(
         bidsclf_version=__version__,
@@ -44,7 +51,7 @@ def save_model(study_folder: Path, data: StudyData, headline: Headline) -> None:
         kind="regional" if is_regional else "voxel",
         contrast=cohort.contrast,
         groups=cohort.groups,
-        recipe=data.recipe(cohort, modalities),
+        recipe=data.recipe(cohort, modalities, exponent),
         features={name: cohort.modalities[name].names for name in modalities},
         calibration=(calibration.slope, calibration.intercept),
         margins=(_spread(headline.margins[:, labels]), _spread(headline.margins[:, ~labels])),

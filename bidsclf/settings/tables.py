@@ -44,10 +44,7 @@ class TableSettings(Section):
     """Train only on people who keep their diagnosis at every later visit."""
 
     tiv_correction: bool = True
-    """Scale regional volumes and grey-matter maps to one intracranial volume."""
-
-    tiv_exponent: Annotated[float, Field(gt=0, le=1), Flag("POWER")] = 1
-    """The power of TIV by which volumes are scaled. Below 1 allows for grey matter growing less than the head."""
+    """Correct regional volumes and grey-matter maps for intracranial volume."""
 
     include_cerebellum: bool = False
     """Use the cerebellum's regions as mri and pet features too."""

@@ -191,3 +191,17 @@ def test_weights_that_score_alike_give_way_to_equal_ones():
 def test_the_vote_is_a_majority_of_those_who_can_vote():
     margins = np.array([[0.1, 0.1, np.nan, np.nan], [0.1, -2, np.nan, np.nan], [-9, np.nan, 0.3, np.nan]])
     np.testing.assert_array_equal(np.sign(vote(margins)), [1, -1, 1, np.nan])
+
+
+@pytest.mark.parametrize("exponent", [0.7, 1.0])
+def test_head_size_alone_gives_no_signal_whatever_power_volumes_follow(exponent):
+    random = np.random.default_rng(0)
+    labels = np.arange(160) % 2 == 1
+    factors = np.exp(random.normal(-0.2 * labels, 0.1))
+    divided = factors[:, None] ** (1 - exponent) * random.normal(1, 0.03, (160, 30))
+    divided[:6] = np.nan
+    learner = MultiKernelLearner({"mri": divided}, np.zeros((160, 0)), volumes=("mri", factors))
+    result = cross_validate(learner, stratified_folds(labels, 5, 1, 0), labels)
+    assert [fold.tiv_exponent for fold in result.details] == pytest.approx([exponent] * 5, abs=0.02)
+    predictions = result.held_out["multikernel"]
+    assert np.mean((predictions.margin > 0) == predictions.truth) < 0.62

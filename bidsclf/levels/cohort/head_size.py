@@ -24,7 +24,7 @@ class HeadSizes:
 
     def __init__(self, records: VisitRecords, scans: Mapping[Visit, VisitScans], recipe: Recipe | None) -> None:
         wanted, fixed = recipe.tiv_corrected if recipe else records.settings.tiv_correction, recipe is not None
-        self._exponent = (recipe or records.settings).tiv_exponent
+        self._exponent = recipe.tiv_exponent if recipe else 1.0
         usable = {visit: one for visit, one in scans.items() if one.has(MRI)}
         self._known: dict[VisitId, float | tuple] = {}
         self._cause = "is skull-stripped, so it has no true TIV"

@@ -116,7 +116,7 @@ class StudyData:
             self._cohorts[contrast, maps] = self._assemble(contrast, parsed, members)
         return self._cohorts[contrast, maps]
 
-    def recipe(self, cohort: Cohort, modalities: tuple[str, ...] = ()) -> Recipe:
+    def recipe(self, cohort: Cohort, modalities: tuple[str, ...] = (), tiv_exponent: float = 1.0) -> Recipe:
         """How the features of the given modalities, or else of all, were made."""
         modalities = modalities or self.modalities
         scans = [one for one in cohort.scans if one]
@@ -126,7 +126,7 @@ class StudyData:
             preprocessing={name: common_making(scans, name) for name in self.image_modalities if name in modalities},
             covariates=self._columns.covariate_codings,
             tiv_corrected=self.tiv_corrected,
-            tiv_exponent=self._settings.tiv_exponent,
+            tiv_exponent=tiv_exponent,
             include_cerebellum=self._settings.include_cerebellum,
             label_column=self._settings.label_column,
             horizon=self._settings.horizon,

@@ -35,7 +35,8 @@ def _data_sentences(study: Study, cohort: Cohort) -> Iterator[str]:
     elif data.has_maps:
         yield f"Modulated grey-matter maps came from {data.map_source.tool}."
     if data.has_maps:
-        yield f"Volumes and maps were {'' if data.tiv_corrected else 'not '}scaled to one intracranial volume."
+        how = "divided by a power, fitted in each training set, of" if data.tiv_corrected else "not corrected for"
+        yield f"Volumes and maps were {how} the intracranial volume."
     if made.get(PET):
         reference = made[PET].get("pet_reference")
         yield f"PET was rigidly aligned to the T1-weighted scan and divided by its mean in the {reference}."

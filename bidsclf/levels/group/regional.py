@@ -11,6 +11,7 @@ from bidsclf.learning.multikernel_weights import WeightSearch
 from bidsclf.learning.predictions import Predictions
 from bidsclf.learning.validation import refit
 from bidsclf.levels.cohort.cohort import Cohort
+from bidsclf.levels.cohort.scans import MRI
 from bidsclf.levels.group.evaluation import aligned, covariate_predictions, evaluate, kernels_mb, save_headline
 from bidsclf.levels.group.methods import multikernel_methods
 from bidsclf.levels.group.regional_blocks import describe, plan_descriptions
@@ -54,7 +55,9 @@ def _analyse(study: Study, cohort: Cohort) -> Part:
         raise DataError(f"{cohort.contrast}: {_nothing_to_learn(unusable)} Name other columns with --modality.")
     evaluation = evaluate(study, cohort, reported, MULTIKERNEL, headline, item_mb)
     [final] = refit(headline, cohort.labels == 1, study.settings.random_seed).fits
-    save_headline(study, evaluation, MULTIKERNEL, asdict(final.details.model), {})
+    save_headline(
+        study, evaluation, MULTIKERNEL, asdict(final.details.model), {"tiv_exponent": final.details.tiv_exponent}
+    )
     blocks = describe(study, cohort, validation, descriptions, final.details)
     worries = [_nothing_to_learn(unusable)] if unusable else []
     return Part(f"{cohort.contrast} from {listed(cohort.modalities)}", cohort, blocks, evaluation, worries=worries)
@@ -67,14 +70,15 @@ def _nothing_to_learn(modalities: list[str]) -> str:
 def _learner(study: Study, cohort: Cohort, extra: Cohort | None = None) -> MultiKernelLearner:
     settings = study.settings
     values = {name: features.values for name, features in cohort.modalities.items()}
-    confounds = cohort.covariates.values
+    confounds, tiv_factors = cohort.covariates.values, cohort.tiv_factors
     if extra is not None:
         for name, features in cohort.modalities.items():
             values[name] = np.vstack([values[name], aligned(extra.modalities[name], features.names)])
         confounds = np.vstack([confounds, aligned(extra.covariates, cohort.covariates.names)])
+        tiv_factors = np.concatenate([tiv_factors, extra.tiv_factors])
     options = SvmOptions(settings.regional_c, settings.scale_kernels, settings.balance_classes)
     search = WeightSearch(settings.weight_selection, settings.weight_step, settings.inner_folds)
-    return MultiKernelLearner(values, confounds, options, search)
+    return MultiKernelLearner(values, confounds, options, search, volumes=(MRI, tiv_factors) if MRI in values else None)
 
 
 def _fold_mb(study: Study, cohort: Cohort) -> float:

@@ -107,7 +107,6 @@ def test_volumes_are_scaled_by_each_persons_own_tiv(dataset):
     mri = dataset.cohort().modalities["mri"]
     assert mri.values[:, 0].tolist() == [1250, 750]
     assert not [name for name in mri.names if any(word in name.lower() for word in ("ventricle", "white", "cerebell"))]
-    assert dataset.cohort(tiv_exponent=0.5).tiv_factors == pytest.approx(np.sqrt([1.25, 0.75]))
     assert dataset.cohort(tiv_correction=False).modalities["mri"].values[:, 0].tolist() == [1000, 1000]
 
 
