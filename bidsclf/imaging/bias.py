@@ -1,6 +1,5 @@
 """The smooth multiplicative field that a scanner lays over an image, as the exponential of a polynomial."""
 
-from functools import reduce
 from itertools import product
 from math import factorial, prod
 
@@ -57,7 +56,8 @@ def _third_derivative_energy(half_extent: np.ndarray) -> np.ndarray:
     for orders in product(range(4), repeat=3):
         if sum(orders) == 3:
             weight = 6 / prod(map(factorial, orders)) / np.prod(half_extent ** (2 * np.array(orders)))
-            energy += weight * reduce(np.kron, [grams[order] for order in orders])
+            x, y, z = (grams[order] for order in orders)
+            energy += weight * np.kron(x, np.kron(y, z))
     return energy
 
 

@@ -14,7 +14,7 @@ from bidsclf.imaging.transforms import Warp
 from bidsclf.imaging.volume import Grid, Volume
 from bidsclf.runtime.compiled import fast_kernel
 
-_GAIN, _MOMENTUM, _DAMPING, _LONGEST_STEP = np.float32([1.5, 0.5, 0.02, 0.8])
+_GAIN, _MOMENTUM, _DAMPING, _LONGEST_STEP = np.array([1.5, 0.5, 0.02, 0.8], np.float32)
 # The fixed image's share of the gradient; it is the smoother of the two.
 _FIXED_SHARE = 0.7
 _FADE_VOXELS = 4

@@ -28,7 +28,7 @@ def convolve(array: np.ndarray, taps: tuple[np.ndarray, ...], out: np.ndarray | 
     """Filter each axis with a symmetric kernel, given as its centre and one side."""
     if out is None:
         out = np.empty(array.shape, np.float32)
-    _convolve(np.require(array, np.float32, "CW"), *taps, out)
+    _convolve(np.require(array, np.float32, ("C", "W")), *taps, out)
     return out
 
 

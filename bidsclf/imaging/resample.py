@@ -85,12 +85,12 @@ def resample_stack(
         to_source = np.linalg.inv(affine) @ (grid.affine if transform is None else transform @ grid.affine)
     out = np.zeros((len(stack), *grid.shape), np.float32)
     _sample(
-        np.require(stack, np.float32, "CW"),
+        np.require(stack, np.float32, ("C", "W")),
         to_field.astype(np.float32),
-        np.require(displacement, np.float32, "CW"),
+        np.require(displacement, np.float32, ("C", "W")),
         to_source.astype(np.float32),
         nearest,
-        np.ones(grid.shape, bool) if where is None else np.require(where, bool, "CW"),
+        np.ones(grid.shape, bool) if where is None else np.require(where, bool, ("C", "W")),
         out,
     )
     return out
