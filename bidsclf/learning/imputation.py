@@ -34,8 +34,10 @@ class Imputer:
 
     def _regression(self, place: int) -> tuple[np.ndarray, np.ndarray]:
         """The coefficients as two factors, (all features, people) and (people, own features), each of modest size."""
-        having, sizes = self.present[:, place], np.array([each.shape[1] for each in self.z_scores])
-        scales = np.repeat((np.arange(len(sizes)) != place) / np.sqrt(sizes), sizes)
+        having, sizes = self.present[:, place], [each.shape[1] for each in self.z_scores]
+        # A category that only a tested person has is a column of zeros here, and must not change the model.
+        varying = np.maximum([np.count_nonzero(each.any(axis=0)) for each in self.z_scores], 1)
+        scales = np.repeat((np.arange(len(sizes)) != place) / np.sqrt(varying), sizes)
         others = np.hstack([each[having] for each in self.z_scores]) * scales
         people, features = others.shape
         if people < features:

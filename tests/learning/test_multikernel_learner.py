@@ -205,3 +205,12 @@ def test_head_size_alone_gives_no_signal_whatever_power_volumes_follow(exponent)
     assert [fold.tiv_exponent for fold in result.details] == pytest.approx([exponent] * 5, abs=0.02)
     predictions = result.held_out["multikernel"]
     assert np.mean((predictions.margin > 0) == predictions.truth) < 0.62
+
+
+def test_a_category_that_only_a_tested_person_has_changes_nobody_elses_margin():
+    modalities = features(np.random.default_rng(0), 0.5)
+    modalities["a"][::3] = np.nan
+    [fold, *_] = stratified_folds(LABELS, 4, 1, 0)
+    widened = modalities | {"b": np.column_stack([modalities["b"], np.arange(80) == fold.test[0]])}
+    plain, wide = (MultiKernelLearner(each, NO_CONFOUNDS)([fold]).fits[0].margins for each in (modalities, widened))
+    assert wide[MULTIKERNEL] == pytest.approx(plain[MULTIKERNEL], abs=1e-6)
