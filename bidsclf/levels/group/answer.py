@@ -79,7 +79,10 @@ def model_worries(evaluation: Evaluation) -> Iterator[str]:
     if COVARIATES in predictions:
         yield from _covariates_do_as_well(evaluation, auc)
     else:
-        yield "Age and sex are not known, so there is no covariates model to show that they do not explain the result."
+        yield (
+            "Age and sex are constant, or not known in both groups, so there is no covariates model to show that they "
+            "do not explain the result."
+        )
     if (
         headline in evaluation.by_site
         and (unseen := score(evaluation.by_site[headline].pooled())).value < auc.value - _SITE_DROP

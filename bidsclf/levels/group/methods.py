@@ -7,6 +7,7 @@ from bidsclf.dataset.t1w_scans import OWN_SEGMENTATION
 from bidsclf.learning.multikernel_weights import WeightSearch
 from bidsclf.levels.cohort.cohort import Cohort
 from bidsclf.levels.cohort.scans import MRI, OUR_MAPS, PET
+from bidsclf.levels.group.results import Evaluation
 from bidsclf.levels.group.study import Study
 from bidsclf.reports.wording import counted, listed
 from bidsclf.settings import Settings
@@ -16,8 +17,8 @@ def data_methods(study: Study, cohort: Cohort) -> str:
     return " ".join(_data_sentences(study, cohort))
 
 
-def validation_methods(settings: Settings) -> str:
-    return " ".join(_validation_sentences(settings))
+def validation_methods(study: Study, evaluations: Sequence[Evaluation]) -> str:
+    return " ".join(_validation_sentences(study, evaluations))
 
 
 def multikernel_methods(settings: Settings, cohorts: Sequence[Cohort]) -> str:
@@ -34,9 +35,6 @@ def _data_sentences(study: Study, cohort: Cohort) -> Iterator[str]:
         yield _anatomy_sentence(made[MRI])
     elif data.has_maps:
         yield f"Modulated grey-matter maps came from {data.map_source.tool}."
-    if data.has_maps:
-        how = "divided by a power, fitted in each training set, of" if data.tiv_corrected else "not corrected for"
-        yield f"Volumes and maps were {how} the intracranial volume."
     if made.get(PET):
         reference = made[PET].get("pet_reference")
         yield f"PET was rigidly aligned to the T1-weighted scan and divided by its mean in the {reference}."
@@ -90,12 +88,16 @@ def _weights_sentence(settings: Settings, modalities: int) -> str:
     return f"Weights were chosen {search} in an inner {settings.inner_folds}-fold cross-validation, taking {rule}."
 
 
-def _validation_sentences(settings: Settings) -> Iterator[str]:
+def _validation_sentences(study: Study, evaluations: Sequence[Evaluation]) -> Iterator[str]:
+    data, settings = study.data, study.settings
     repeated = f", repeated {settings.repeats} times" if settings.repeats > 1 else ""
     yield (
         f"Classifiers were validated by stratified {settings.folds}-fold cross-validation{repeated} (seed "
         f"{settings.random_seed}), with scaling, selection and tuning learned inside each training set."
     )
+    if data.has_maps:
+        how = "divided by a power, fitted in each training set, of" if data.tiv_corrected else "not corrected for"
+        yield f"Their volumes and maps were {how} the intracranial volume."
     if settings.covariates:
         yield (
             f"The linear effect of {listed(settings.covariates)} was fitted on each training set's controls and "
@@ -106,8 +108,9 @@ def _validation_sentences(settings: Settings) -> Iterator[str]:
         "The AUC was averaged over folds. 95% intervals are score intervals over people [@newcombe2006], widened for "
         "the training data that folds share, and models were compared by paired intervals [@newcombe1998]."
     )
-    if settings.site_column:
-        yield f"Each site (column {settings.site_column}) was also left out in turn."
-    if settings.permutations:
-        within = " within sites" if settings.site_column else ""
-        yield f"The whole procedure was rerun on {settings.permutations:,} shuffles of the labels{within} [@ojala2010]."
+    # A model that is only applied to other people, as for conversion, gets neither of these.
+    if own := dict.fromkeys(each.trained_on for each in evaluations if each.by_site):
+        yield f"For {listed(own)}, each site (column {settings.site_column}) was also left out in turn."
+    if own := dict.fromkeys(each.trained_on for each in evaluations if each.null_aucs is not None):
+        shuffles = f"{settings.permutations:,} shuffles of the labels{' within sites' if settings.site_column else ''}"
+        yield f"For {listed(own)}, the whole procedure was rerun on {shuffles} [@ojala2010]."

@@ -106,8 +106,8 @@ def _evaluation_blocks(evaluation: Evaluation, name: str) -> Iterator[Block]:
 def _methods_section(study: Study, results: Sequence[AnalysisResult]) -> Section:
     parts = [part for result in results for part in result.parts]
     paragraphs = [data_methods(study, parts[0].cohort), *(result.methods for result in results if result.methods)]
-    if any(part.evaluation for part in parts):
-        paragraphs.append(validation_methods(study.settings))
+    if evaluations := [part.evaluation for part in parts if part.evaluation]:
+        paragraphs.append(validation_methods(study, evaluations))
     paragraphs, references = number_citations(paragraphs)
     return Section("Methods", [*map(Text, paragraphs), Heading("References"), Items(references)])
 

@@ -110,6 +110,15 @@ def test_a_study_that_cannot_run_says_why_and_writes_nothing(people, tmp_path, c
     assert not (tmp_path / "out/group/main").exists()
 
 
+def test_the_methods_claim_only_the_checks_that_were_run(result, people, tmp_path):
+    claims = ("was also left out in turn", "shuffles of the labels within sites")
+    assert all(claim in (result / "report.html").read_text() for claim in claims)
+    table = people.assign(diagnosis=[*people.diagnosis[:80], *["MCIc", "MCInc"] * 5])
+    options = ["--analysis", "conversion", "--site-column", "site", "--permutations", "19", "--repeats", "1"]
+    assert run(tmp_path, table, *options) == 0
+    assert not any(claim in (tmp_path / "out/group/main/report.html").read_text() for claim in claims)
+
+
 def test_the_preset_is_the_papers_protocol():
     preset = load_settings("zhang2011")
     assert (preset.folds, preset.repeats, preset.inner_folds, preset.weight_step, preset.horizon) == (
