@@ -77,6 +77,12 @@ def test_a_margin_depends_on_nobody_else_and_on_no_label_or_spelling(predict):
     assert predict(alone)["margin"].iloc[0] == together.iloc[7]
 
 
+def test_the_models_contrast_turned_round_is_refused(model, tmp_path, capsys):
+    arguments = [*as_dataset(tmp_path, simulate(1, 12)), "predict", "--model", str(model)]
+    assert main([*arguments, "--contrast", "Control:AD"]) == 64
+    assert "turned round" in " ".join(capsys.readouterr().err.split())
+
+
 def test_the_prevalence_moves_the_odds(predict):
     even, rare = (predict(unlabelled(4), "--prevalence", share)["probability"] for share in ("0.5", "0.1"))
     assert (rare / (1 - rare)).to_numpy() == pytest.approx((even / (1 - even) / 9).to_numpy(), rel=1e-4)
