@@ -18,6 +18,7 @@ from bidsclf.levels.participant.pairing import pair_and_narrow
 from bidsclf.levels.participant.selection import Person, find_people, read_tables
 from bidsclf.levels.participant.summary import log_summary
 from bidsclf.levels.participant.tasks import PetTask, T1wTask
+from bidsclf.levels.participant.withdrawal import withdraw_deleted
 from bidsclf.levels.participant.work import Task, run_tasks
 from bidsclf.settings import Settings
 
@@ -33,7 +34,7 @@ def run(bids_dir: Path, output_dir: Path, settings: Settings, pet: bool = True) 
     for person in people:
         pair_and_narrow(person, months, settings)
     if not settings.reports_only:
-        _process(people, output_dir, settings)
+        _process(people, bids_dir, output_dir, settings)
     reported = [person.participant_id for person in people if person.log or person.t1ws]
     for participant_id in reported:
         update_page(output_dir, participant_id)
@@ -42,7 +43,7 @@ def run(bids_dir: Path, output_dir: Path, settings: Settings, pet: bool = True) 
     return int(not settings.reports_only and any(entry.failed for person in people for entry in person.log))
 
 
-def _process(people: list[Person], output_dir: Path, settings: Settings) -> None:
+def _process(people: list[Person], bids_dir: Path, output_dir: Path, settings: Settings) -> None:
     """Every T1w, then every PET, which needs to know the T1w runs that passed."""
     shared = (output_dir, settings, _prepare_atlases(settings.atlas, output_dir))
     t1w_tasks = [T1wTask(*shared, scan) for person in people for scan in person.t1ws]
@@ -50,6 +51,7 @@ def _process(people: list[Person], output_dir: Path, settings: Settings) -> None
     pet_tasks = [task for person in people for task in _pet_tasks(person, *shared)]
     _complete(pet_tasks, tracer_name(settings.tracer), people, settings)
     for person in people:
+        withdraw_deleted(person, bids_dir, output_dir, settings)
         update_log(output_dir, person.participant_id, person.log, person.present)
     log_summary(people, [*t1w_tasks, *pet_tasks])
 

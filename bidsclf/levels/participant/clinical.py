@@ -10,9 +10,7 @@ from pathlib import Path
 from bidsclf.dataset.atomic import write_tsv
 from bidsclf.dataset.clinical import COLUMNS, clinical_rows, table_problems
 from bidsclf.dataset.names import Visit, clinical_table, is_scan_name, visit_stem
-from bidsclf.dataset.timeline import visits_of
-from bidsclf.dataset.visit_labels import visit_key
-from bidsclf.dataset.visit_records import Visit as TimedVisit
+from bidsclf.dataset.timeline import untimed_visit, visits_of
 from bidsclf.dataset.visit_records import VisitRecords
 from bidsclf.errors import BidsclfError
 from bidsclf.levels.participant.selection import Person, is_selected
@@ -31,9 +29,7 @@ def write_clinical_tables(
             timeline = visits_of(records, person.participant_id, person.sessions)
         except BidsclfError as fault:
             problems.append(str(fault))
-            timeline = [
-                TimedVisit(person.participant_id, s, s and visit_key(s.removeprefix("ses-"))) for s in person.sessions
-            ]
+            timeline = [untimed_visit(person.participant_id, session) for session in person.sessions]
         for visit in timeline:
             ids = (visit.participant_id, visit.session_id)
             months[ids] = visit.months
