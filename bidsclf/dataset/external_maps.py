@@ -21,7 +21,8 @@ CAT12_REPORT = "CAT12 report"
 _NONLINEAR_ONLY = "modulated for the non-linear part only"
 _TOOL_NAMES = {"cat": CAT12, "cat12": CAT12, "spm": SPM, "spm12": SPM, "caps": CAPS, "clinica": CAPS}
 _MAX_REPORT_BYTES = 20_000_000
-_PREFIXED = re.compile(r"(?P<smoothed>s(?P<fwhm>\d{0,2})_?)?(?P<kind>mwp1|m0wp1|mwc1)(?P<scan>.+)\.nii(\.gz)?")
+# `avg_` marks the longitudinal pipelines' average of all visits, which bears the name of the first.
+_PREFIXED = re.compile(r"(?P<smoothed>s(?P<fwhm>\d{0,2})_?)?(?P<kind>mwp1|m0wp1|mwc1)(?!avg_)(?P<scan>.+)\.nii(\.gz)?")
 _CAPS = re.compile(
     r"(?P<scan>sub-.+)_segm-graymatter_space-Ixi549Space_modulated-on(_fwhm-(?P<fwhm>\d{1,2})mm)?_probability\.nii(\.gz)?"
 )
@@ -122,9 +123,9 @@ def _files_under(folder: Path) -> Iterator[Path]:
 
 
 def _visit_of(path: Path, folder: Path) -> VisitId:
-    """From the file's name, or else from the folders that it lies in."""
-    places = f"{path.name} {path.parent.relative_to(folder.parent)}"
-    person, session = (re.search(f"{entity}-{LABEL}", places) for entity in ("sub", "ses"))
+    """From the file's name, or else from the nearest folder that says. Tools put their prefixes right before `sub-`."""
+    places = "/".join(reversed(path.relative_to(folder.parent).parts))
+    person, session = re.search(f"sub-{LABEL}", places), re.search(f"(?<![a-zA-Z])ses-{LABEL}", places)
     if person is None:
         raise DataError(f"{path}: neither its name nor its folder says whose it is. Put it in a sub-<label> folder.")
     return person[0], session and session[0]

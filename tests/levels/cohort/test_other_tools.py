@@ -135,3 +135,18 @@ def test_unmodulated_maps_are_refused(tmp_path):
     litre(tmp_path / "wc1sub-01_T1w.nii.gz")
     with pytest.raises(DataError, match="only unmodulated"):
         found(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("taken", "passed_over", "visit"),
+    [
+        ("analyses-2024/mri/mwp1sub-01_T1w.nii.gz", [], ("sub-01", None)),
+        ("sub-study/sub-01/ses-a/mwc1T1.nii.gz", [], ("sub-01", "ses-a")),
+        ("spm/mwc1sub-01_ses-a_T1w.nii.gz", ["spm/mwc1avg_sub-01_ses-a_T1w.nii.gz"], ("sub-01", "ses-a")),
+    ],
+)
+def test_a_map_goes_to_its_own_person_and_visit(tmp_path, taken, passed_over, visit):
+    for name in (taken, *passed_over):
+        litre(tmp_path / name)
+    maps = found(tmp_path / taken.partition("/")[0])
+    assert {key: external.path for key, external in maps.items()} == {visit: tmp_path / taken}
