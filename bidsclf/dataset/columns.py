@@ -30,7 +30,9 @@ def find_column(header: Header, usual_names: Sequence[str], given_name: str | No
     if given_name and (given := _positions(header, column_key).get(column_key(given_name))):
         return given
     positions = _positions(header, squeezed)
-    return next((positions[name] for name in usual_names if name in positions), [])
+    found = next((positions[name] for name in usual_names if name in positions), [])
+    # Beside `Diagnosis`, the bracket of `Diagnosis (follow-up)` is no unit: that is another column.
+    return [at for at in found if not header[at].endswith((")", "]"))] or found
 
 
 @dataclass(frozen=True, eq=False)

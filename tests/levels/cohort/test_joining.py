@@ -121,6 +121,13 @@ def test_settings_name_other_columns_and_codes(dataset):
     assert (cohort.labels.tolist(), cohort.modalities["csf"].values.tolist()) == ([1, 0], [[1.5], [2.5]])
 
 
+def test_a_bracket_may_tell_two_columns_apart(dataset):
+    table = dataset.write("t.csv", "id,Diagnosis (follow-up),Diagnosis,tau [plasma],tau\n1,AD,CN,5,9\n2,CN,AD,6,8\n")
+    cohort = dataset.cohort(table=[table])
+    assert (cohort.labels.tolist(), cohort.modalities["csf"].values.tolist()) == ([0, 1], [[9], [8]])
+    assert dataset.cohort(table=[table], label_column="Diagnosis (follow-up)").labels.tolist() == [1, 0]
+
+
 def test_patterns_and_categories(three):
     three.write("phenotype/p.tsv", "id|p_b|P_a|APOE|smoker\n01|1|2|E4/E3|yes\n02|3|4|33|No\n03|5|6|3/4|YES\n")
     modalities = three.cohort(modality=["panel=p_*", "genes=apoe,smoker"]).modalities
