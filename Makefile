@@ -10,7 +10,7 @@ demo: $(VENV)/.installed
 	$(BIN)/bidsclf-demo "$(DEMO)"
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

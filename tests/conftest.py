@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from bidsclf.cli import main
@@ -54,16 +55,20 @@ def raw_study(tmp_path_factory):
     from bidsclf.demo.people import Design
     from bidsclf.settings import Settings
 
-    folder = Path(os.environ.get("BIDSCLF_TEST_STUDY") or tmp_path_factory.mktemp("study")).resolve()
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    folder = Path(os.environ.get("BIDSCLF_TEST_STUDY") or shared / "study").resolve()
     design = Design(control=6, dementia=6, converter=3, stable=3, dropout=0)
-    simulate_cohort(folder / "bids", design, 0, Settings().workers)
+    with FileLock(folder / "lock"):
+        simulate_cohort(folder / "bids", design, 0, Settings().workers)
     return Study(folder / "bids", folder / "out")
 
 
 @pytest.fixture(scope="session")
 def study(raw_study):
     """The same after the participant level. Read-only."""
-    assert raw_study.run("participant") == 0
+    with FileLock(raw_study.out.parent / "lock"):
+        assert raw_study.run("participant") == 0
     return raw_study
 
 

@@ -4,7 +4,7 @@ import re
 
 FDG = "FDG"
 _OTHER_NAMES = {
-    FDG: ("fluorodeoxyglucose", "fludeoxyglucose", "deoxyglucose", "deoxydglucose", "fluorodglucose"),
+    FDG: ("fdg18", "fluorodeoxyglucose", "fludeoxyglucose", "deoxyglucose", "deoxydglucose", "fluorodglucose"),
     "PIB": ("pittsburgh",),
     "AV45": ("florbetapir", "amyvid", "fbp"),
     "FBB": ("florbetaben", "neuraceq", "av1"),

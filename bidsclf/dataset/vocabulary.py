@@ -15,8 +15,11 @@ TIV_RANGE_ML = (300, 4000)
 
 
 def squeezed(name: str) -> str:
-    """A name without its letter case, punctuation and bracketed unit: `Total tau (pg/mL)` is `totaltau`."""
-    return re.sub(r"(?<=\S) ?[(\[][^(\[]*[)\]]$|[\W_]", "", name.casefold())
+    """A name without its letter case, punctuation and bracketed unit: `Total tau (pg/mL)` is `totaltau`.
+
+    A bracket that names another source than CSF stays, as `tau (plasma)` is another measurement.
+    """
+    return re.sub(r"(?<=\S) ?[(\[](?!.*(?:plasma|serum|blood|pet|suvr))[^(\[]*[)\]]$|[\W_]", "", name.casefold())
 
 
 def _meanings(**words: str) -> dict[str, str]:

@@ -128,7 +128,16 @@ def test_fmripreps_own_example(test_data):
     ("spellings", "name"),
     [
         (
-            ["18FFDG", "fdg", "[18F]FDG", "18FDG", "FDG-F18", "Fluorodeoxyglucose", "2-deoxy-2-[18F]fluoro-D-glucose"],
+            [
+                "18FFDG",
+                "fdg",
+                "[18F]FDG",
+                "18FDG",
+                "FDG18",
+                "FDG-F18",
+                "Fluorodeoxyglucose",
+                "2-deoxy-2-[18F]fluoro-D-glucose",
+            ],
             "FDG",
         ),
         (["18FAV45", "AV-45", "florbetapir"], "AV45"),

@@ -26,6 +26,8 @@ def report_conversion(study: Study, run: VoxelRun | None) -> AnalysisResult:
     models = list(predictions)
     people = mean_margins(tested, predictions, models)
     blocks: list[Block] = [Text(_design(training, tested))]
+    if study.settings.site_column or study.settings.permutations:
+        blocks.append(Text("Leaving out sites and shuffling labels are not applied to conversion."))
     if run:
         curves = {TRAINING: run.held_out_curves, CONVERSION: run.curves(run.validation.extra)}
         blocks.append(curves_figure(curves, run.learner.recipe.rfe_voxels, "desc-conversion_curves"))

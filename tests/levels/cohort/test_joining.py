@@ -128,6 +128,11 @@ def test_a_bracket_may_tell_two_columns_apart(dataset):
     assert dataset.cohort(table=[table], label_column="Diagnosis (follow-up)").labels.tolist() == [1, 0]
 
 
+def test_a_blood_marker_is_not_taken_for_csf(dataset):
+    table = dataset.write("t.csv", "id,Diagnosis,tau (plasma),ptau (pg/mL)\n1,AD,5,9\n2,CN,6,8\n")
+    assert dataset.cohort(table=[table]).modalities["csf"].values.tolist() == [[9], [8]]
+
+
 def test_patterns_and_categories(three):
     three.write("phenotype/p.tsv", "id|p_b|P_a|APOE|smoker\n01|1|2|E4/E3|yes\n02|3|4|33|No\n03|5|6|3/4|YES\n")
     modalities = three.cohort(modality=["panel=p_*", "genes=apoe,smoker"]).modalities
