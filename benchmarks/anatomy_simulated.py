@@ -33,7 +33,7 @@ def main():
     parser.add_argument("--atrophy", type=float, nargs="*", default=[0.05, 0.1, 0.2, 0.3])
     parser.add_argument("--thinning", type=float, default=0.0)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--denoise", action="store_true")
+    parser.add_argument("--denoise", action=argparse.BooleanOptionalAction, default=True)
     options = parser.parse_args()
     scanner = Scanner(options.voxel_mm, options.noise)
     rows = {
