@@ -40,9 +40,11 @@ nav:
       - methods/validation.md
       - methods/voxelwise.md
   - Validation and benchmarks:
-      - benchmarks/predict.md
-      - benchmarks/tables.md
+      - benchmarks/anatomy.md
       - benchmarks/pet.md
+      - benchmarks/tables.md
       - benchmarks/multikernel.md
+      - benchmarks/voxelwise.md
+      - benchmarks/predict.md
   - Contributing:
       - architecture.md
