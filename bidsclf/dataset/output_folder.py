@@ -13,6 +13,7 @@ from bidsclf import __version__
 from bidsclf.dataset.atomic import write_json, write_text, writing
 from bidsclf.errors import MissingInputError, OutputError, UsageError
 from bidsclf.formats import FORMAT_VERSION, check_format_version
+from bidsclf.settings.run import RAW
 
 _DESCRIPTION = "dataset_description.json"
 # What BIDS has no name for. The validator wants folders without a trailing slash.
@@ -28,7 +29,7 @@ _ELSEWHERE = "Give a new folder as OUTPUT_DIR, such as derivatives/bidsclf in th
 
 def prepare(bids_dir: Path, output_dir: Path, derivatives: Iterable[tuple[str, Path]] = ()) -> None:
     """Check that `output_dir` may be written, and describe it. Any number of jobs may do so at once."""
-    links = {**dict(derivatives), "raw": bids_dir}
+    links = {**dict(derivatives), RAW: bids_dir}
     for folder in links.values():
         if not os.access(folder, os.R_OK | os.X_OK) or not folder.is_dir():
             raise MissingInputError(f"{folder} is not a folder that can be read. Check the path and its permissions.")

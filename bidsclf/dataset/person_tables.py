@@ -10,6 +10,7 @@ from bidsclf.dataset.participant_ids import is_remark, likely_matches, participa
 from bidsclf.dataset.tables import SAVE_AS_UTF8, Row, Table, read_tables, tidy
 from bidsclf.dataset.visit_labels import visit_key
 from bidsclf.dataset.vocabulary import ID_NAMES, MONTHS, SESSION_NAMES
+from bidsclf.dataset.workbooks import UNCOMPUTED
 from bidsclf.errors import DataError
 from bidsclf.settings import Settings
 
@@ -42,6 +43,8 @@ class PersonTable:
                     cells.append(Cell(text, self.table, row[0], position))
                     if "\N{REPLACEMENT CHARACTER}" in text:
                         raise cells[-1].fault(f"has a character that is not UTF-8. {SAVE_AS_UTF8}")
+                    if text == UNCOMPUTED:
+                        raise cells[-1].fault("is a formula without a result. Open the workbook in Excel and save it.")
         return cells
 
     def refuse_values_without_id(self, positions: list[int]) -> None:

@@ -6,13 +6,15 @@ from typing import Any
 
 from bidsclf.dataset.names import Source
 from bidsclf.dataset.scan_log import LogEntry
-from bidsclf.dataset.scans import RAW, Image
+from bidsclf.dataset.scans import Image
 from bidsclf.dataset.tracers import FDG, known_tracer, tracer_name
 from bidsclf.errors import BidsclfError, DataError
+from bidsclf.settings.run import RAW
 
 # ADNI's images that were smoothed to one resolution across scanners, as Clinica names them.
 _UNIFORM_RESOLUTION = "coregiso"
-_UNCORRECTED_LABEL = re.compile(r"^(nac|noac|nonac)|nac$|uncorr", re.IGNORECASE)
+# NACC is the National Alzheimer's Coordinating Center.
+_UNCORRECTED_LABEL = re.compile(r"^(nac(?!c)|noac|nonac)|nac$|uncorr", re.IGNORECASE)
 _UNCORRECTED_METHOD = re.compile(
     r"\s*(no|none|false|nac|off|uncorr.*|not? .*(correct|applied|perform).*)\s*", re.IGNORECASE
 )
@@ -44,7 +46,8 @@ def choose_pet_scans(images: list[Image], tracer: str) -> tuple[list[PetScan], l
             try:
                 scans.append(_read_scan(image, images))
             except BidsclfError as fault:
-                faults.append(LogEntry(image.source.stem, tracer, str(fault), failed=True))
+                refused = isinstance(fault, DataError)
+                faults.append(LogEntry(image.source.stem, tracer, str(fault), failed=True, refused=refused))
     if faults:  # the scan that cannot be told might be the one to prefer
         return [], faults
     usable = [scan for scan in scans if not _why_unfit(scan, tracer)]
@@ -54,7 +57,8 @@ def choose_pet_scans(images: list[Image], tracer: str) -> tuple[list[PetScan], l
     if not chosen:
         return [], _all_left_out(images, scans, tracer)
     if _is_ambiguous(chosen):
-        return [], [LogEntry(scan.source.stem, tracer, _list_candidates(chosen, tracer), True) for scan in chosen]
+        reason = _list_candidates(chosen, tracer)
+        return [], [LogEntry(scan.source.stem, tracer, reason, failed=True, refused=True) for scan in chosen]
     passed_over = tuple(scan.image.path.name for scan in usable if scan not in chosen)
     return [PetScan(scan.image, scan.metadata, scan.tracer, passed_over) for scan in chosen], []
 

@@ -162,7 +162,8 @@ def _is_current(scan: ProcessedT1w | ProcessedPet, log: list[LogEntry]) -> bool:
     source = scan.names.source
     logged = [entry for entry in log if (entry.source.visit, entry.kind) == (source.visit, scan.kind)]
     # A run that failed for want of its input, as after `datalad drop`, does not undo an earlier result.
-    return not logged or any(entry.source == source and (entry.failed or not entry.reason) for entry in logged)
+    standing = [entry.source for entry in logged if not entry.reason or (entry.failed and not entry.refused)]
+    return not logged or source in standing
 
 
 def _visits(output_dir: Path, participant_id: str, tracer: str) -> list[ProcessedVisit]:

@@ -13,12 +13,16 @@ T1W = "T1w"
 
 @dataclass(frozen=True)
 class LogEntry:
-    """`kind` is `T1w` or a tracer's name. `reason` is empty when the scan was processed."""
+    """`kind` is `T1w` or a tracer's name. `reason` is empty when the scan was processed.
+
+    A scan is `refused` when its failure is a doubt about what it is, which also holds for an earlier result of it.
+    """
 
     stem: str
     kind: str
     reason: str = ""
     failed: bool = False
+    refused: bool = False
 
     @property
     def source(self) -> Source:

@@ -23,7 +23,6 @@ from bidsclf.dataset.names import (
 from bidsclf.dataset.tables import read_tables
 from bidsclf.errors import BidsclfError
 
-RAW = "raw"
 _DATATYPES = {"T1w": "anat", "pet": "pet"}
 # Whatever is not on the way to a T1w or PET image is never indexed.
 _ON_THE_WAY = r"(/ses-[^/]+)?(/(anat|pet)(/[^./][^/]*_(T1w|pet)\.nii(\.gz)?)?)?"

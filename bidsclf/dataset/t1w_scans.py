@@ -10,8 +10,9 @@ from pathlib import Path
 from bidsclf.dataset.inputs import read_json_object
 from bidsclf.dataset.names import TISSUES, Source, visit_stem
 from bidsclf.dataset.scan_log import T1W, LogEntry
-from bidsclf.dataset.scans import RAW, Dataset, Image
+from bidsclf.dataset.scans import Dataset, Image
 from bidsclf.errors import BidsclfError
+from bidsclf.settings.run import RAW
 
 OWN_SEGMENTATION = "bidsclf"
 # These three share one anatomical workflow, so their tissue maps may be pooled.
@@ -113,9 +114,9 @@ def _without_twins(scans: list[T1wScan]) -> tuple[list[T1wScan], list[LogEntry]]
     by_source = defaultdict(list)
     for scan in scans:
         by_source[scan.source].append(scan)
-    twins = [
-        LogEntry(source.stem, T1W, f"{' and '.join(str(s.image.path) for s in alike)} name one scan. Keep one.", True)
-        for source, alike in by_source.items()
-        if len(alike) > 1
-    ]
+    twins = []
+    for source, alike in by_source.items():
+        if len(alike) > 1:
+            reason = f"{' and '.join(str(scan.image.path) for scan in alike)} name one scan. Keep one."
+            twins.append(LogEntry(source.stem, T1W, reason, failed=True, refused=True))
     return [alike[0] for alike in by_source.values() if len(alike) == 1], twins

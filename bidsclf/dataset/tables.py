@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from bidsclf.dataset.inputs import open_input
+from bidsclf.dataset.workbooks import visible_sheets
 from bidsclf.errors import DataError
 
 MAX_BYTES = 100_000_000
@@ -122,15 +123,12 @@ def _holds_row(cell: str, separator: str, width: int) -> bool:
 
 
 def _read_workbook(path: Path, file: BinaryIO, is_header: IsHeader, wanted: str) -> list[Table]:
-    import openpyxl
-
     try:
         if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > MAX_WORKBOOK_XML_BYTES:
             raise _too_large(path, f"{MAX_WORKBOOK_XML_BYTES // 10**6} MB unpacked")
         with warnings.catch_warnings(action="ignore"):
-            workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            sheets = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
-            tables = [_as_table(f"{path} [{sheet.title}]", _sheet_rows(sheet), is_header) for sheet in sheets]
+            sheets = visible_sheets(file)
+            tables = [_as_table(f"{path} [{title}]", rows, is_header) for title, rows in sheets.items()]
     except DataError:
         raise
     except Exception as fault:  # openpyxl lets through whatever its zip and XML parsers raise
@@ -138,23 +136,8 @@ def _read_workbook(path: Path, file: BinaryIO, is_header: IsHeader, wanted: str)
             f"{path} cannot be read as a workbook ({fault}). Save it again as xlsx, without a password."
         ) from None
     if not any(tables):
-        titles = ", ".join(sheet.title for sheet in sheets)
-        raise DataError(f"{path}: no sheet ({titles}) has a row of column names with {wanted}.")
+        raise DataError(f"{path}: no sheet ({', '.join(sheets)}) has a row of column names with {wanted}.")
     return [table for table in tables if table]
-
-
-def _sheet_rows(sheet: Any) -> Iterator[Row]:
-    sheet.reset_dimensions()  # The size that a sheet states is often wrong.
-    for number, cells in enumerate(sheet.iter_rows(), start=1):
-        yield number, [_as_shown(cell) for cell in cells]
-
-
-def _as_shown(cell: Any) -> str:
-    if cell.value is None:
-        return ""
-    if type(cell.value) is int and set(cell.number_format) == {"0"}:
-        return str(cell.value).zfill(len(cell.number_format))  # An id stored as 7 and shown as 007.
-    return str(cell.value).removesuffix(" 00:00:00")
 
 
 def _find_header(rows: Iterable[Row], is_header: IsHeader) -> Row:

@@ -5,6 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from bidsclf.learning.scores import share_interval
+
 # A model that ranks no better than chance gives everyone the prevalence, in the order of their margins.
 _LEAST_SLOPE = 1e-3
 _NEWTON_STEPS = 100
@@ -71,16 +73,7 @@ def reliability(probabilities: np.ndarray, labels: np.ndarray) -> list[dict[str,
     """People in bins of rising probability: the mean probability, and the positive share with Wilson's interval."""
     rows = []
     for members in np.array_split(np.argsort(probabilities), np.clip(len(labels) // 10, 2, 10)):
-        size, share, z = len(members), labels[members].mean(), 1.959964
-        middle, reach = share + z**2 / (2 * size), z * np.sqrt(share * (1 - share) / size + (z / (2 * size)) ** 2)
-        low, high = np.clip(np.array([middle - reach, middle + reach]) / (1 + z**2 / size), 0, 1)
-        rows.append(
-            {
-                "people": size,
-                "predicted": probabilities[members].mean(),
-                "observed": share,
-                "ci_low": low,
-                "ci_high": high,
-            }
-        )
+        size, share, predicted = len(members), labels[members].mean(), probabilities[members].mean()
+        low, high = share_interval(share, size)
+        rows.append({"people": size, "predicted": predicted, "observed": share, "ci_low": low, "ci_high": high})
     return rows

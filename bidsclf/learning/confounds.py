@@ -23,9 +23,10 @@ class ConfoundFit:
         known = ~np.isnan(confounds)
         centre = np.nansum(confounds, axis=0) / np.maximum(known.sum(axis=0), 1)
         design = centred(confounds, centre)
-        spread = np.linalg.norm(design, axis=0)
-        varies = spread > 1e-9 * np.abs(centre)
-        scale = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
+        varies = np.linalg.norm(design, axis=0) > 1e-9 * np.abs(centre)
+        # Of the many slopes that fit a set of 0/1 columns, this scale picks those that leave an unseen category alone.
+        size = np.sqrt(np.nansum(confounds**2, axis=0))
+        scale = np.divide(1, size, out=np.zeros_like(size), where=varies)
         return cls(centre, scale[:, None] * np.linalg.pinv(design * scale, rtol=1e-8))
 
     def design(self, confounds: np.ndarray) -> np.ndarray:

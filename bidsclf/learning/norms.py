@@ -5,6 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from bidsclf.learning.scaling import Moments
+
 FEWEST_PEOPLE = 5
 """Fewer people's mean and spread would come close to telling their values."""
 _FEWEST_FOR_AGE = 8
@@ -78,10 +80,9 @@ class Norms:
 
 
 def _moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    counts = np.count_nonzero(~np.isnan(values), axis=0)
-    counts = np.where(counts >= FEWEST_PEOPLE, counts, np.nan)
-    mean = np.nansum(values, axis=0) / counts
-    sd = np.sqrt(np.nansum((values - mean) ** 2, axis=0) / (counts - 1))
+    moments = Moments.of(values)
+    enough = moments.count >= FEWEST_PEOPLE
+    mean, sd = np.where(enough, [moments.mean, np.sqrt(moments.variance_of_mean * moments.count)], np.nan)
     return mean, np.where(sd < 1e-9 * np.abs(mean), 0.0, sd)
 
 

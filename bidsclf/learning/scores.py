@@ -50,9 +50,17 @@ def score(predictions: Predictions, metric: str = "auc") -> Score:
     spread = variance(_CANDIDATES) * (max(1, observed / expected) if expected > 0 else 1)
     if predictions.cross_validated:
         spread *= _training_inflation(_CANDIDATES)
-    plausible = np.append(_CANDIDATES[(_CANDIDATES - value) ** 2 <= _Z**2 * spread], value)
-    ends = plausible.min(), plausible.max(), min(*by_repeat, value), max(*by_repeat, value)
-    return Score(value, *map(float, ends))
+    return Score(value, *_plausible(value, spread), float(min(*by_repeat, value)), float(max(*by_repeat, value)))
+
+
+def share_interval(share: float, people: int) -> tuple[float, float]:
+    """Wilson's interval."""
+    return _plausible(share, _CANDIDATES * (1 - _CANDIDATES) / people)
+
+
+def _plausible(value: float, variances: np.ndarray) -> tuple[float, float]:
+    plausible = np.append(_CANDIDATES[(_CANDIDATES - value) ** 2 <= _Z**2 * variances], value)
+    return float(plausible.min()), float(plausible.max())
 
 
 def mean_score(predictions: Predictions, metric: str = "auc") -> float:

@@ -1,6 +1,7 @@
 """Whom to run, under what name, and on what resources."""
 
 import re
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
 
 # These decide how a run is carried out and never its numbers, so a study does not record them.
 MACHINE_KEYS = frozenset({"nprocs", "mem", "scheduler", "stop_on_first_crash", "reports_only"})
+RAW = "raw"
+"""The name of BIDS_DIR among the datasets that outputs cite."""
 
 _MEGABYTES = {"K": 1 / 1024, "": 1, "M": 1, "G": 1024, "T": 1024**2}
 _NAMED_PATH = re.compile(r"(?:([\w.-]+)=)?(.*)", re.DOTALL)
@@ -91,8 +94,16 @@ class RunSettings(Section):
 
     @property
     def derivative_folders(self) -> tuple[tuple[str, Path], ...]:
-        """Each `--derivatives` as (name, folder). One given without a name takes its folder's."""
-        return tuple((name or Path(path).name, Path(path)) for name, path in map(_split_name, self.derivatives))
+        """Each `--derivatives` as (name, folder). One given without a name takes its folder's.
+
+        Sidecars cite their sources by these names, so one that is taken gets a number.
+        """
+        folders: dict[str, Path] = {}
+        for given, path in map(_split_name, dict.fromkeys(self.derivatives)):
+            name = given or Path(path).name
+            names = chain([name], (f"{name}-{number}" for number in count(2)))
+            folders[next(one for one in names if one != RAW and one not in folders)] = Path(path)
+        return tuple(folders.items())
 
     @property
     def workers(self) -> "Workers":

@@ -7,10 +7,11 @@ import pytest
 from bidsclf.dataset.pet_scans import choose_pet_scans
 from bidsclf.dataset.pet_timing import frame_weights
 from bidsclf.dataset.scan_filters import ScanFilter
-from bidsclf.dataset.scans import RAW, Dataset, find_images, people_in
+from bidsclf.dataset.scans import Dataset, find_images, people_in
 from bidsclf.dataset.t1w_scans import choose_t1w_scans
 from bidsclf.dataset.tracers import tracer_name
 from bidsclf.errors import DataError, UsageError
+from bidsclf.settings.run import RAW
 
 
 def images_of(root, files, name=RAW):
@@ -176,6 +177,7 @@ def test_what_is_never_taken_for_fdg(tmp_path, entities, sidecar):
         ({"": None, "trc-FDG_": None, "trc-PIB_": "{broken"}, "FDG", ["_trc-FDG"]),
         ({"trc-18FAV45_": None, "trc-FDG_": None}, "AV45", ["_trc-18FAV45"]),
         ({"trc-FDG_rec-nacstat_": None, "trc-FDG_rec-acstat_": None}, "FDG", ["_trc-FDG_rec-acstat"]),
+        ({"trc-FDG_rec-NACC_": None}, "FDG", ["_trc-FDG_rec-NACC"]),
         ({"trc-FDG_": {"AttenuationCorrection": "non-contrast CT"}}, "FDG", ["_trc-FDG"]),
         ({"run-1_": {"TracerName": "FDG"}, "run-2_": {"TracerName": "FDG"}}, "FDG", ["_run-1", "_run-2"]),
     ],

@@ -2,6 +2,7 @@ import contextlib
 import csv
 import datetime
 import io
+import re
 import zipfile
 
 import openpyxl
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from bidsclf.dataset import tables
 from bidsclf.dataset.cells import Cell, as_day, as_number
 from bidsclf.dataset.tables import Table, read_tables, tidy
+from bidsclf.dataset.workbooks import UNCOMPUTED
 from bidsclf.errors import DataError
 
 CLEAN = [{"id": "01", "dx": "AD", "tau": "1.5"}, {"id": "02", "dx": "CN", "tau": ""}]
@@ -80,6 +82,18 @@ def test_a_workbook_is_read_as_it_is_shown(tmp_path):
     table = read(tmp_path / "t.xlsx")
     assert records(table) == [{"id": "007", "seen": "2020-03-01", "tau": "1.5"}]
     assert (table.name, table.rows[0][0]) == (f"{tmp_path / 't.xlsx'} [Data]", 3)
+
+
+def test_a_formula_gives_its_result_and_one_without_a_result_is_not_taken_for_missing(tmp_path):
+    book, written = openpyxl.Workbook(), io.BytesIO()
+    for row in (["id", "tau"], ["a", "=1+1"], ["b", 5], ["c", '=""'], ["d", "=2+2"]):
+        book.active.append(row)
+    book.save(written)
+    with zipfile.ZipFile(written) as source, zipfile.ZipFile(tmp_path / "t.xlsx", "w") as target:
+        for name in source.namelist():
+            content = re.sub(rb"(<f>1\+1</f>)<v ?(/|></v)>", rb"\1<v>2</v>", source.read(name))
+            target.writestr(name, content.replace(b'r="B4"', b'r="B4" t="str"'))
+    assert [row["tau"] for row in records(read(tmp_path / "t.xlsx"))] == ["2", "5", "", UNCOMPUTED]
 
 
 @pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_CELLS", "MAX_ROWS"])

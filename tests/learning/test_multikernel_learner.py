@@ -8,6 +8,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from bidsclf.learning.confounds import ConfoundFit
 from bidsclf.learning.imputation import Imputer
 from bidsclf.learning.modalities import SvmOptions
 from bidsclf.learning.multikernel_learner import MULTIKERNEL, Descriptions, MultiKernelLearner, vote
@@ -142,6 +143,17 @@ def test_removing_age_leaves_chance_where_age_is_all_there_is_and_keeps_real_sig
     assert confounded > 0.75
     assert cleaned == pytest.approx(0.5, abs=0.07)
     assert real > 0.9
+
+
+def test_nothing_is_removed_for_a_category_that_no_control_had():
+    generator = np.random.default_rng(0)
+    sites = np.repeat([0, 1, 2], [60, 15, 5])
+    confounds = np.column_stack([generator.normal(70, 8, 80), np.eye(4)[sites]])
+    values = (sites**2 + 0.1 * confounds[:, 0])[:, None]
+    fit = ConfoundFit.on(confounds)
+    np.testing.assert_allclose(values - fit.design(confounds) @ fit.projector @ values, values.mean())
+    strangers = np.array([[confounds[:, 0].mean(), 0, 0, 0, new] for new in (0, 1)])
+    np.testing.assert_allclose(fit.design(strangers) @ fit.projector @ values, 0, atol=1e-9)
 
 
 def test_confound_slopes_and_t_values_use_only_known_values():

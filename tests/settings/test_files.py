@@ -97,3 +97,8 @@ def test_any_values_are_refused_in_words_or_survive_saving(config, values):
         assert str(error).endswith(".")
     else:
         assert settings_to_toml(load_settings(config(saved))) == saved
+
+
+def test_derivatives_never_share_a_name_with_each_other_or_the_dataset():
+    settings = Settings(derivatives=("/a/prep", "/b/prep", "/a/prep", "/c/raw"))
+    assert [name for name, _ in settings.derivative_folders] == ["prep", "prep-2", "raw-2"]

@@ -9,13 +9,14 @@ from bidsclf.dataset.names import Source
 from bidsclf.dataset.pet_scans import PetScan, choose_pet_scans
 from bidsclf.dataset.scan_filters import ScanFilter
 from bidsclf.dataset.scan_log import T1W, LogEntry
-from bidsclf.dataset.scans import RAW, Dataset, Image, find_images, people_in, sessions_in
+from bidsclf.dataset.scans import Dataset, Image, find_images, people_in, sessions_in
 from bidsclf.dataset.study_tables import StudyTables
 from bidsclf.dataset.t1w_scans import T1wScan, choose_t1w_scans
 from bidsclf.dataset.tracers import tracer_name
 from bidsclf.errors import MissingInputError
 from bidsclf.settings import Settings
 from bidsclf.settings.files import nearest
+from bidsclf.settings.run import RAW
 
 logger = logging.getLogger(__name__)
 

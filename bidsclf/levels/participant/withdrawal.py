@@ -6,9 +6,9 @@ from pathlib import Path
 from bidsclf.dataset.names import visit_folder
 from bidsclf.dataset.processed import ProcessedPet, ProcessedT1w, finished_scans
 from bidsclf.dataset.scan_log import LogEntry
-from bidsclf.dataset.scans import RAW
 from bidsclf.levels.participant.selection import Person, is_selected
 from bidsclf.settings import Settings
+from bidsclf.settings.run import RAW
 
 
 def withdraw_deleted(person: Person, bids_dir: Path, output_dir: Path, settings: Settings) -> None:

@@ -23,24 +23,13 @@ class Margins:
 
 
 def score_cohort(model: SavedModel, cohort: Cohort, settings: Settings) -> Margins:
-    confounds = _confounds(model, cohort)
+    confounds = cohort.covariates.values
     if model.description.kind == "voxel":
         return _score_maps(model, cohort, confounds, settings)
     linear = LinearModel(**model.arrays)
     values = np.hstack([features.values for features in cohort.modalities.values()])
     parts = [(modality, name) for modality, features in cohort.modalities.items() for name in features.names]
     return Margins(linear.margins(values, confounds), parts, linear.contributions(values, confounds))
-
-
-def _confounds(model: SavedModel, cohort: Cohort) -> np.ndarray:
-    """Nothing is known of the effect of a new category, such as another site, so nothing is removed for it."""
-    confounds, start = cohort.covariates.values.copy(), 0
-    for coding in model.description.recipe.covariates:
-        block = confounds[:, start : start + len(coding.feature_names)]
-        if coding.categories:
-            block[block.sum(axis=1) == 0] = np.nan
-        start += len(coding.feature_names)
-    return confounds
 
 
 def _score_maps(model: SavedModel, cohort: Cohort, confounds: np.ndarray, settings: Settings) -> Margins:

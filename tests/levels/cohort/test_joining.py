@@ -1,6 +1,7 @@
 import contextlib
 
 import numpy as np
+import openpyxl
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -97,6 +98,16 @@ def test_age_ranges_and_adnis_codes_for_missing_do_not_stop_a_study(three):
     data = three.study(table=[three.write("t.tsv", "id|age|mmse\n01|70-75|-1\n02|65-70|29\n")])
     np.testing.assert_equal(data.cohort("AD:CN").mmse, [np.nan, 29])
     assert any("age column is not used" in note for note in data.notes)
+
+
+def test_a_formula_without_a_result_matters_only_in_a_used_cell(three):
+    book = openpyxl.Workbook()
+    for row in (["id", "ptau", "ratio"], ["01", 1, "=B2/2"], ["02", 2, "=B3/2"]):
+        book.active.append(row)
+    book.save(three.bids / "t.xlsx")
+    assert three.cohort(table=[three.bids / "t.xlsx"]).modalities["csf"].names == ("tau", "ptau")
+    with pytest.raises(DataError, match=r"row 2, column ratio.*formula without a result"):
+        three.cohort(table=[three.bids / "t.xlsx"], modality=["ratio=ratio"])
 
 
 def test_a_byte_that_is_not_utf8_matters_only_in_a_used_cell(three):

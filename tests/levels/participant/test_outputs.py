@@ -1,9 +1,9 @@
 """What the simulated study's participant run left."""
 
 import json
-import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
@@ -52,7 +52,7 @@ def test_pet_and_grey_matter_share_the_template_grid(visit):
 
 
 def test_the_validator_finds_no_error(study):
-    validator = shutil.which("bids-validator-deno") or pytest.skip("bids-validator-deno is not installed")
+    validator = Path(sys.executable).with_name("bids-validator-deno")
     report = subprocess.run([validator, study.out, "--format", "json"], capture_output=True, check=False)
     assert [issue for issue in json.loads(report.stdout)["issues"]["issues"] if issue["severity"] == "error"] == []
 

@@ -107,3 +107,22 @@ def test_runs_with_nothing_to_process(site, capsys, options, code, message):
     (site.bids / "participants.tsv").write_text("participant_id\nsub-001\nsub-002\n")
     assert (site.run(*options), site.segmented) == (code, [])
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("doubt", ["a second reconstruction", "another tracer in the sidecar", "a twin T1w"])
+def test_a_scan_that_comes_into_doubt_is_left_out_until_that_is_settled(site, doubt):
+    t1w = site.add_t1w("sub-1")
+    site.add_pet("sub-1_trc-FDG_rec-a")
+    site.run()
+    added = {
+        "a second reconstruction": site.path("sub-1_trc-FDG_rec-b", "pet", "pet.nii"),
+        "another tracer in the sidecar": site.path("sub-1_trc-FDG_rec-a", "pet", "pet.json"),
+        "a twin T1w": t1w.with_suffix(""),
+    }[doubt]
+    added.write_text('{"TracerName": "florbetapir"}')
+    assert site.run() == 1
+    assert site.visit().pet is None and site.visit().pet_reason
+    assert (site.visit().t1w is None) == (doubt == "a twin T1w")
+    added.unlink()
+    assert (site.run(), site.segmented, site.registered_pets) == (0, [], [])
+    assert site.visit().t1w and site.visit().pet
