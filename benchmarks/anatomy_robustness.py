@@ -13,8 +13,7 @@ from bidsclf.dataset.images import read_image
 from bidsclf.errors import DataError
 from bidsclf.imaging.anatomy import process_t1w
 from bidsclf.imaging.frame import Frame
-from bidsclf.imaging.labelling import label_brain
-from bidsclf.imaging.regions import regional_sums
+from bidsclf.imaging.labelling import BrainRegions
 from bidsclf.imaging.transforms import rotation, translation
 from bidsclf.imaging.volume import Grid, Volume
 from bidsclf.templates.bundled import load_cerebra, load_template
@@ -23,9 +22,7 @@ RANDOM = np.random.default_rng(0)
 
 
 def regional_volumes(found):
-    atlas = load_cerebra()
-    labels = label_brain(atlas, found.brain_mask, found.gm, found.to_template)
-    return regional_sums(labels, found.gm, atlas) * found.gm.grid.voxel_mm3
+    return BrainRegions(load_cerebra(), load_cerebra(), found.brain_mask, found.gm, found.to_template).grey_volumes()
 
 
 def regridded(scan, change, shape):

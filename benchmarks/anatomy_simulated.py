@@ -8,20 +8,22 @@ import pandas as pd
 from bidsclf.demo.heads import Scanner, simulate_head
 from bidsclf.demo.phantom import MEDIAL_TEMPORAL, regions_named
 from bidsclf.imaging.anatomy import process_t1w
-from bidsclf.imaging.labelling import label_brain
+from bidsclf.imaging.labelling import BrainRegions
 from bidsclf.templates.bundled import load_cerebra, load_template
 
 
 def measure(head, denoise):
     found = process_t1w(head.t1w, load_template(), denoise)
-    labels = label_brain(load_cerebra(), found.brain_mask, found.gm, found.to_template).data
+    atlas = load_cerebra()
+    volumes = BrainRegions(atlas, atlas, found.brain_mask, found.gm, found.to_template).grey_volumes()
+    medial_temporal = np.isin([region.index for region in atlas.regions], regions_named(*MEDIAL_TEMPORAL))
     brain = head.gm.data + head.wm.data > 0
     return {
         "gm_bias": found.gm.millilitres / head.gm.millilitres - 1,
         "wm_bias": found.wm.millilitres / head.wm.millilitres - 1,
         "gm_rms_error": np.sqrt(np.mean((found.gm.data - head.gm.data)[brain] ** 2)),
         "tiv_bias": found.tiv_ml / sum(tissue.millilitres for tissue in (head.gm, head.wm, head.csf)) - 1,
-        "medial_temporal": found.gm.data[np.isin(labels, regions_named(*MEDIAL_TEMPORAL))].sum(),
+        "medial_temporal": volumes[medial_temporal].sum(),
         "passed": found.quality.passed,
     }
 

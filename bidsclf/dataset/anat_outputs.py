@@ -97,7 +97,7 @@ def write_labels(names: AnatNames, atlas: Atlas, labels: Volume, gm_volumes_mm3:
         sidecar_of(image),
         {"Description": f"The {atlas.name} atlas on this brain.", "Sources": [names.uri(names.corrected)]},
     )
-    meaning = {"Description": "The sum of the grey-matter fractions in the region", "Units": "mm^3"}
+    meaning = {"Description": "Grey matter in the region; a voxel on a border is shared out", "Units": "mm^3"}
     write_regions(names.regions(atlas.name), atlas, ProcessedT1w.column, gm_volumes_mm3, meaning)
 
 

@@ -6,12 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from bidsclf.imaging.labelling import label_brain
 from bidsclf.imaging.regions import Atlas, Region
 from bidsclf.imaging.registration import register_images
 from bidsclf.imaging.resample import resample
 from bidsclf.imaging.template import Template
-from bidsclf.imaging.transforms import Warp
 from bidsclf.imaging.volume import Volume
 
 _NOT_GREY = re.compile(r"ventricle|lat.?vent|white.?matter|brain.?stem|callosum|(?<![a-z])(wm|csf)(?![a-z])", re.I)
@@ -22,23 +20,6 @@ def carry_atlas(atlas: Atlas, from_brain: Volume, to_brain: Volume) -> Atlas:
     """An atlas drawn on `from_brain`, on the grid of `to_brain`. The two images must have the same contrast."""
     warp = register_images(to_brain, from_brain).to_moving
     return replace(atlas, labels=resample(atlas.labels, to_brain.grid, warp, nearest=True))
-
-
-def label_with_added_atlas(atlas: Atlas, guide: Atlas, brain_mask: Volume, gm: Volume, to_template: Warp) -> Volume:
-    """`label_brain` for an atlas that may cover only part of the grey matter, and must not grow into the rest.
-
-    `guide`, which covers it all, decides which voxels have strayed and where they belong. They take the label there.
-    """
-    labels, unmoved = (
-        resample(each.labels, gm.grid, to_template, nearest=True, where=brain_mask.data > 0) for each in (atlas, guide)
-    )
-    # One code for each pair of regions lets a single labelling answer for both atlases.
-    base = int(guide.labels.data.max()) + 1
-    pairs = resample(atlas.labels, guide.labels.grid, nearest=True).data.astype(np.uint32) * base + guide.labels.data
-    grey_pairs = np.unique(pairs[_in_grey_regions(guide)])
-    both = Atlas(atlas.name, guide.labels.like(pairs), tuple(Region(int(code), "") for code in grey_pairs))
-    own, guided = np.divmod(label_brain(both, brain_mask, gm, to_template).data, base)
-    return labels.like(np.where(guided == unmoved.data, labels.data, own.astype(labels.data.dtype)))
 
 
 def overlap_with_brain(labels: Volume, template: Template) -> float:
@@ -62,7 +43,7 @@ def describe_regions(labels: Volume, names: Mapping[int, str], template: Templat
         return np.bincount(codes, weights[brain.data], length) / np.maximum(np.bincount(codes, minlength=length), 1)
 
     # The template's own map takes the bright deep nuclei for white matter.
-    grey, behind = share(np.maximum(template.gm.data, _in_grey_regions(guide))), share(hindbrain)
+    grey, behind = share(np.maximum(template.gm.data, guide.grey_mask)), share(hindbrain)
     return tuple(
         Region(
             index,
@@ -72,7 +53,3 @@ def describe_regions(labels: Volume, names: Mapping[int, str], template: Templat
         )
         for index, name in sorted(names.items())
     )
-
-
-def _in_grey_regions(atlas: Atlas) -> np.ndarray:
-    return np.isin(atlas.labels.data, [region.index for region in atlas.regions if region.is_grey])

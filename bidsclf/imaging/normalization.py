@@ -15,10 +15,10 @@ from bidsclf.imaging.transforms import Warp
 from bidsclf.imaging.volume import Volume
 
 _COARSE_STAGES = (
-    Stage(6.0, 20, step_sigma=2.0, field_sigma=0.55, window_radius=3),
-    Stage(3.0, 25, step_sigma=1.6, field_sigma=0.55, window_radius=3, noise=0.06),
+    Stage(6.0, 20, step_sigma=2.0, field_sigma=0.55, window_radius=3, noise=0.08),
+    Stage(3.0, 25, step_sigma=1.6, field_sigma=0.55, window_radius=3, noise=0.12),
 )
-_FINE_STAGE = Stage(1.5, 12, step_sigma=1.2, field_sigma=0.52, noise=0.07)
+_FINE_STAGE = Stage(1.5, 12, step_sigma=1.2, field_sigma=0.52, noise=0.12)
 # The nuclei and medial temporal lobes are sharp in the template and alike in everyone, so they bear a smaller window.
 _CENTRE_STAGE = Stage(1.5, 10, step_sigma=1.5, field_sigma=0.42, window_radius=1, noise=0.06, symmetric=False)
 _CENTRE_CORNERS_MM = np.array([[-38, -42, -32], [38, 26, 26]])

@@ -1,6 +1,7 @@
 """Atlases, and sums over their regions."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -22,6 +23,10 @@ class Atlas:
     name: str
     labels: Volume
     regions: tuple[Region, ...]
+
+    @cached_property
+    def grey_mask(self) -> np.ndarray:
+        return np.isin(self.labels.data, [region.index for region in self.regions if region.is_grey])
 
 
 def regional_sums(labels: Volume, values: Volume, atlas: Atlas) -> np.ndarray:

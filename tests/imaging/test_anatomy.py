@@ -12,10 +12,9 @@ from bidsclf.errors import DataError
 from bidsclf.imaging.anatomy import process_t1w
 from bidsclf.imaging.anatomy_checks import check_anatomy
 from bidsclf.imaging.deformable import undeformed
-from bidsclf.imaging.labelling import label_brain
+from bidsclf.imaging.labelling import BrainRegions
 from bidsclf.imaging.normalization import volume_change
 from bidsclf.imaging.placement import Placement
-from bidsclf.imaging.regions import regional_sums
 from bidsclf.imaging.resample import map_points, resample
 from bidsclf.imaging.segmentation import Segmentation
 from bidsclf.imaging.study_template import Brain, build_study_template, modulate_through
@@ -29,8 +28,7 @@ def process(scan):
 
 
 def volumes(found):
-    labels = label_brain(load_cerebra(), found.brain_mask, found.gm, found.to_template)
-    return regional_sums(labels, found.gm, load_cerebra()) * found.gm.grid.voxel_mm3
+    return BrainRegions(load_cerebra(), load_cerebra(), found.brain_mask, found.gm, found.to_template).grey_volumes()
 
 
 def median_change(found, clean):
@@ -151,7 +149,7 @@ def test_a_study_template_stays_in_standard_space(clean, atrophied):
 def test_the_oldest_real_brain_matches_its_manual_labels(test_data):
     found = process(read_image(test_data / "miccai/sub-1128/anat/sub-1128_T1w.nii.gz"))
     manual = read_image(test_data / "miccai/derivatives/reference/sub-1128/anat/sub-1128_dseg.nii.gz").data
-    labels = label_brain(load_cerebra(), found.brain_mask, found.gm, found.to_template).data
+    labels = BrainRegions(load_cerebra(), load_cerebra(), found.brain_mask, found.gm, found.to_template).labels().data
     assert found.quality.passed
     for ours, theirs in ((48, 47), (99, 48)):  # The right and the left hippocampus.
         a, b = labels == ours, manual == theirs

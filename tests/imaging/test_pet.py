@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from bidsclf.demo.heads import simulate_head
 from bidsclf.imaging.filters import smooth_mm
-from bidsclf.imaging.labelling import label_brain
+from bidsclf.imaging.labelling import BrainRegions
 from bidsclf.imaging.pet import Brain, pons_mask, process_pet, regional_means
 from bidsclf.imaging.pet_frames import average_frames
 from bidsclf.imaging.resample import resample
@@ -21,7 +21,8 @@ NAMES = [region.name for region in CEREBRA.regions]
 @pytest.fixture(scope="module")
 def brain():
     head = simulate_head(3)
-    labels = label_brain(CEREBRA, head.gm.like(head.gm.data + head.wm.data > 0.3), head.gm, head.to_template)
+    mask = head.gm.like(head.gm.data + head.wm.data > 0.3)
+    labels = BrainRegions(CEREBRA, CEREBRA, mask, head.gm, head.to_template).labels()
     return Brain(head.t1w, head.gm, head.wm, labels, head.to_template)
 
 

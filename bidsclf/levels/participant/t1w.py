@@ -14,10 +14,9 @@ from bidsclf.dataset.t1w_scans import T1wScan
 from bidsclf.errors import DataError
 from bidsclf.imaging import anatomy as anatomical
 from bidsclf.imaging.anatomy import Anatomy
-from bidsclf.imaging.atlas_transfer import label_with_added_atlas
 from bidsclf.imaging.crop import transposed
-from bidsclf.imaging.labelling import label_brain
-from bidsclf.imaging.regions import Atlas, regional_sums
+from bidsclf.imaging.labelling import BrainRegions
+from bidsclf.imaging.regions import Atlas
 from bidsclf.imaging.volume import Volume
 from bidsclf.reports.person_figures import anatomy_figures
 from bidsclf.templates.bundled import load_cerebra, load_template
@@ -62,11 +61,8 @@ def _read_map(source: Image, t1w: Volume) -> Volume:
 
 
 def _label(names: AnatNames, anatomy: Anatomy | StoredAnatomy, atlas: Atlas) -> Volume:
-    mask, gm, cerebra = transposed(anatomy.brain_mask), transposed(anatomy.gm), load_cerebra()
-    if atlas is cerebra:
-        labels = label_brain(atlas, mask, gm, anatomy.to_template)
-    else:
-        labels = label_with_added_atlas(atlas, cerebra, mask, gm, anatomy.to_template)
-    volumes_mm3 = regional_sums(labels, gm, atlas) * labels.grid.voxel_mm3
-    write_labels(names, atlas, transposed(labels), volumes_mm3)
+    mask, gm = transposed(anatomy.brain_mask), transposed(anatomy.gm)
+    regions = BrainRegions(atlas, load_cerebra(), mask, gm, anatomy.to_template)
+    labels = regions.labels()
+    write_labels(names, atlas, transposed(labels), regions.grey_volumes())
     return labels

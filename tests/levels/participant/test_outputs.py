@@ -40,8 +40,10 @@ def test_the_files_agree_with_the_scan_and_with_each_other(study, visit):
     modulated = nib.load(study.out / f"{stem}_space-{MNI}_label-GM_desc-modulated_probseg.nii.gz")
     assert [millilitres(gm), millilitres(modulated)] == pytest.approx([visit.t1w.quality["gm_ml"]] * 2, rel=0.005)
     table = pd.read_csv(study.out / f"{stem}_atlas-CerebrA_morph.tsv", sep="\t", index_col="index")
-    hippocampus = gm.get_fdata()[labels.get_fdata() == 48].sum() * abs(np.linalg.det(gm.affine))
-    assert table.loc[48].tolist() == ["Right hippocampus", pytest.approx(hippocampus, rel=0.002)]
+    sums = np.bincount(labels.get_fdata().astype(int).ravel(), gm.get_fdata().ravel()) * abs(np.linalg.det(gm.affine))
+    # The table shares out the voxels on a border, and the image cannot.
+    assert table.loc[48].tolist() == ["Right hippocampus", pytest.approx(sums[48], rel=0.05)]
+    assert np.median(abs(table.gm_volume_mm3 / sums[table.index].clip(1) - 1)) < 0.015
     np.testing.assert_array_equal(visit.t1w.regional(load_cerebra()), table.gm_volume_mm3)
 
 
