@@ -77,6 +77,7 @@ def variants(scan, clean):
     yield "stripped", scan.like(data * clean.brain_mask.data)
     step = round(4 / spacing[2])
     yield "4 mm slices", scan.like(ndimage.uniform_filter1d(data, step, axis=2)).every([1, 1, step])
+    yield "0.5 mm voxels", regridded(scan, np.diag([*0.5 / spacing, 1]), (shape * spacing / 0.5).astype(int))
     yield (
         "spoilt: T2-like",
         scan.like(white * (clean.csf.data + 0.55 * clean.gm.data + 0.4 * clean.wm.data) + 0.5 * data * (away > 0)),

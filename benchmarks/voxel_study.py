@@ -58,23 +58,12 @@ def write_person(person, output):
     write_record(names.quality, {"passed": True, "tiv_ml": tiv})
 
 
-def link_copy(row, copy, output):
-    """The person again under another id, sharing their files."""
-    original, name = row["participant_id"], f"{row['participant_id']}copy{copy}"
-    (output / name / "anat").mkdir(parents=True)
-    for path in (output / original / "anat").iterdir():
-        (output / name / "anat" / path.name.replace(original, name)).hardlink_to(path)
-    return row | {"participant_id": name}
-
-
-def simulate_study(folder, scale, copies, nprocs):
+def simulate_study(folder, scale, nprocs):
     people = list(simulate_people(scale))
     write_json(folder / "bids" / "dataset_description.json", {"Name": "Simulated maps", "BIDSVersion": "1.11.1"})
     prepare(folder / "bids", folder / "out", ())
     Workers(nprocs).map(partial(write_person, output=folder / "out"), people, "Simulating", threads=True)
-    rows = [row for row, _ in people]
-    rows += [link_copy(row, copy, folder / "out") for row in rows for copy in range(1, copies)]
-    write_tsv(folder / "bids" / "participants.tsv", rows)
+    write_tsv(folder / "bids" / "participants.tsv", [row for row, _ in people])
 
 
 def timed(command):
@@ -98,12 +87,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("folder", type=Path, help="made on the first run; needs 9 GB at scale 1")
     parser.add_argument("--scale", type=float, default=1, help="times the paper's 635 people")
-    parser.add_argument("--copies", type=int, default=1, help="use each person this often, which is quicker to make")
     parser.add_argument("--nprocs", type=int, default=2)
     parser.add_argument("--runs", type=int, default=2, help="runs after the first find the maps smoothed")
     options, extra = parser.parse_known_args()
     if not (options.folder / "bids" / "participants.tsv").exists():
-        simulate_study(options.folder, options.scale, options.copies, options.nprocs)
+        simulate_study(options.folder, options.scale, options.nprocs)
     command = [sys.executable, "-m", "bidsclf", options.folder / "bids", options.folder / "out", "group"]
     command += ["--config", "retico2015", "--no-study-template", "--conversion-column", "converted"]
     rows = [timed([*command, "--nprocs", str(options.nprocs), *extra]) for _ in range(options.runs)]

@@ -83,7 +83,7 @@ def difference_table(predictions: Mapping[str, Predictions], headline: str, name
         data += [{"model": first, "versus": second, "metric": metric, **asdict(found[metric])} for metric in found]
         auc = found["auc"]
         verdict = "better" if auc.ci_low > 0 else "worse" if auc.ci_high < 0 else "no clear difference"
-        cells = {METRIC_NAMES[metric]: estimate(d.value, d.ci_low, d.ci_high, "+.3f") for metric, d in found.items()}
+        cells = {METRIC_NAMES[metric]: estimate(d.value, d.ci_low, d.ci_high, "+z.3f") for metric, d in found.items()}
         if first == headline or _are_counterparts(first, second):
             shown.append({"Model": first, "Compared with": second, **cells, "By AUC": verdict})
     caption = (

@@ -13,6 +13,7 @@ from bidsclf.reports.brain import draw_glass_brain, draw_slices
 from bidsclf.reports.cluster_table import Anatomy, cluster_rows, cluster_table
 from bidsclf.reports.figures import figure_block
 from bidsclf.reports.map_viewer import Layer
+from bidsclf.reports.wording import counted, listed
 
 _TREND_T = 3
 
@@ -49,16 +50,20 @@ def width_text(fwhm: float | None) -> str:
     return "an untold width" if fwhm is None else f"{fwhm:g} mm"
 
 
-def vbm_finding(maps: VbmMaps) -> str:
-    positive, negative = maps.groups
-    opening = f"VBM of {positive} against {negative} at {width_text(maps.fwhm)}"
+def vbm_finding(widths: Sequence[VbmMaps]) -> str:
+    """One sentence on a contrast's maps at every width."""
+    opening = f"VBM of {' against '.join(widths[0].groups)} (corrected p < {widths[0].alpha:g}) found"
+    if all(maps.clusters.empty for maps in widths):
+        return f"{opening} no significant voxel at {listed(width_text(maps.fwhm) for maps in widths)}."
+    return f"{opening}, {'; '.join(f'at {width_text(maps.fwhm)}, {_differences(maps)}' for maps in widths)}."
+
+
+def _differences(maps: VbmMaps) -> str:
     if maps.clusters.empty:
-        return f"{opening} found no significant voxel (corrected p < {maps.alpha:g})."
-    less, more = (np.count_nonzero(sign * maps.significant_t.data > 0) for sign in (-1, 1))
-    return (
-        f"{opening} found less grey matter in {positive} at {less:,} voxels and more at {more:,} (corrected p < "
-        f"{maps.alpha:g}). The largest cluster's peak: {maps.clusters['peak_region'][0]}."
-    )
+        return "nothing"
+    sizes = {word: int(np.sum(sign * maps.significant_t.data > 0)) for word, sign in (("less", -1), ("more", 1))}
+    sides = listed(f"{counted(size, 'voxel', 'voxels')} with {word}" for word, size in sizes.items() if size)
+    return f"{sides} grey matter in {maps.groups[0]} (largest cluster: {maps.clusters['peak_region'][0]})"
 
 
 def vbm_blocks(maps: VbmMaps, covariates: Sequence[str]) -> list[Block]:

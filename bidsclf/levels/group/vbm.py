@@ -63,7 +63,7 @@ def run_vbm(space: MapSpace, cohort: Cohort) -> tuple[Part, list[Layer]]:
         f"{cohort.contrast}: voxel-based morphometry",
         cohort,
         [block for result in results for block in vbm_blocks(result, list(varying(covariates)))],
-        findings=[vbm_finding(result) for result in results],
+        findings=[vbm_finding(results)],
         worries=[*covariate_worries(cohort, covariates), *(space.template_worries if cohort is space.training else ())],
     )
     return part, [layer for result in results for layer in vbm_layers(result)]

@@ -113,6 +113,12 @@ def test_the_loss_is_found_on_its_own_side(done, table):
     assert largest["peak_region"] == "Left hippocampus" and largest["mni_x"] < -15 and largest.iloc[3] < 0
 
 
+def test_the_answer_counts_the_voxels_that_vbm_found(done):
+    clusters = done.table("*ADvsCN/*fwe_clusters.tsv")
+    lost = clusters.query("peak_t < 0").n_voxels.sum()
+    assert f"at 6 mm, {lost:,} voxels with less grey matter in AD (largest cluster: Left hippocampus)" in done.report
+
+
 def test_the_mask_is_what_the_p_map_and_the_threshold_say(done):
     mask = done.image("*ADvsCN/*fwe_mask.nii.gz") > 0
     threshold = json.loads(done.file("*ADvsCN/*fwe_mask.json").read_text())["CriticalT"]
