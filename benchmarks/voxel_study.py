@@ -36,7 +36,7 @@ def simulate_people(scale):
     for number, (diagnosis, converted, mean_atrophy) in enumerate(kinds):
         atrophy = generator.normal(mean_atrophy, 0.07)
         row = {"participant_id": f"sub-{number:05}", "diagnosis": diagnosis, "converted": converted}
-        row |= {"age": round(generator.normal(75, 6)), "sex": "FM"[number % 2]}
+        row |= {"age": round(generator.normal(75, 6)), "sex": "FM"[number % 2], "site": f"site {number // 2 % 10}"}
         yield row | {"mmse": min(30, round(generator.normal(28 - 25 * atrophy, 2)))}, atrophy
 
 
