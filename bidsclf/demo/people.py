@@ -22,8 +22,8 @@ _COURSES = {
 class Design:
     """How many people follow each course. A dropout is an MCI who leaves before conversion could be ruled out."""
 
-    control: int = 12
-    dementia: int = 12
+    control: int = 15
+    dementia: int = 15
     converter: int = 6
     stable: int = 6
     dropout: int = 1
@@ -78,7 +78,7 @@ def _invent(participant_id: str, design: Design, course: str, place: int, random
     # Evenly spaced quantiles, because a random handful of people is often unlike its population.
     quantiles = (np.arange(getattr(design, course)) + 0.5) / getattr(design, course)
     mixed = np.concatenate([quantiles[::3], quantiles[1::3][::-1], quantiles[2::3]])
-    severity = NormalDist(mean_severity, 0.22).inv_cdf(mixed[place])
+    severity = NormalDist(mean_severity, 0.3).inv_cdf(mixed[place])
     age, sex = round(random.uniform(62, 84), 1), "FM"[place % 2]
     rescanned = course == "converter" and place < design.rescanned
     csf = {

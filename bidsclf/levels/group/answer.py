@@ -40,7 +40,7 @@ def overview(evaluations: Sequence[Evaluation]) -> Table:
         scores = {"AUC": _score(evaluation, "auc"), "Balanced accuracy": _score(evaluation, "balanced_accuracy")}
         if COVARIATES in predictions:
             scores["AUC of covariates alone"] = score(predictions[COVARIATES])
-        people = " + ".join(map(str, predictions[evaluation.headline].group_sizes))
+        people = "\N{NO-BREAK SPACE}+\N{NO-BREAK SPACE}".join(map(str, predictions[evaluation.headline].group_sizes))
         cells = {name: estimate(each.value, each.ci_low, each.ci_high, ".2f") for name, each in scores.items()}
         rows.append({"Groups": contrast, "People": people, "Model": evaluation.headline + trained, **cells})
     caption = "The model of each row was fixed before any score was seen. The small figures are 95% intervals."

@@ -35,7 +35,8 @@ def log_summary(people: Sequence[Person], tasks: Sequence[Task]) -> None:
     for reason in failures:
         logger.error("%s", reason)
     if failures:
-        logger.error("%d of the scans failed. The others are written.", sum(entry.failed for entry in entries))
+        written = sum(not entry.reason for entry in entries)
+        logger.error("%d of the scans failed, and %d are written.", sum(entry.failed for entry in entries), written)
 
 
 def _notes_on_choices(person: Person) -> list[str]:
