@@ -108,7 +108,8 @@ def write_quality(names: AnatNames, anatomy: Anatomy, provenance: dict[str, Any]
     measures = {"tiv_ml": anatomy.tiv_ml, **volumes, **anatomy.quality.measures}
     verdict = {"passed": bool(anatomy.quality.passed), "problems": list(anatomy.quality.problems)}
     rounded = {name: round(float(value), 4) for name, value in measures.items()}
-    write_record(names.quality, {**rounded, "stripped": bool(anatomy.stripped), **verdict, **provenance})
+    scan = {"stripped": bool(anatomy.stripped), "voxel_size_mm": anatomy.gm.grid.spacing.round(3).tolist()}
+    write_record(names.quality, {**rounded, **scan, **verdict, **provenance})
 
 
 def _in_steps(fractions: list[Volume]) -> list[Volume]:

@@ -83,6 +83,12 @@ class ProcessedT1w(ProcessedScan[AnatNames]):
     def stripped(self) -> bool:
         return self.quality.get("stripped", False)
 
+    @property
+    def voxel_size(self) -> str:
+        """As in `1 x 1 x 1.2 mm`, whatever the order of the axes. Empty if it is not recorded."""
+        edges = " x ".join(f"{round(edge, 1):g}" for edge in sorted(self.quality.get("voxel_size_mm", ())))
+        return edges and f"{edges} mm"
+
 
 @dataclass(frozen=True)
 class ProcessedPet(ProcessedScan[PetNames]):

@@ -8,7 +8,7 @@ from bidsclf.learning.multikernel_learner import MULTIKERNEL, single_name
 from bidsclf.learning.permutation import p_value
 from bidsclf.learning.scores import Score, difference, mean_score, score
 from bidsclf.levels.cohort.cohort import Cohort
-from bidsclf.levels.group.people import SITE, compare_covariates, compare_presence
+from bidsclf.levels.group.people import SITE, compare_covariates, compare_presence, compare_voxel_sizes
 from bidsclf.levels.group.results import COVARIATES, Evaluation, all_covariates
 from bidsclf.reports.blocks import Facts, Table
 from bidsclf.reports.wording import estimate, listed, model_phrase, p_text, with_interval
@@ -98,6 +98,13 @@ def cohort_worries(cohort: Cohort, by_modality: bool) -> Iterator[str]:
     if small := [f"{size} {group}" for group, size in sizes.items() if size < _SMALL_GROUP]:
         yield f"With only {listed(small)}, every score is uncertain. Go by the intervals."
     yield from _imbalances(cohort)
+    for one in compare_voxel_sizes(cohort):
+        if one.p < _ALPHA:
+            yield (
+                f"The groups were scanned with different voxel sizes ({cohort.groups[0]}: {one.summaries[0]}; "
+                f"{cohort.groups[1]}: {one.summaries[1]}; {p_text(one.p)}). That alone changes grey-matter volumes by "
+                "a few percent, so a classifier may be detecting the protocol. Compare people who were scanned alike."
+            )
     if sizes[cohort.groups[1]] < _CONTROLS_PER_COVARIATE * len(cohort.covariates.names):
         columns = len(cohort.covariates.names)
         yield f"There are few {cohort.groups[1]} to fit {columns} covariate columns on, so their removal is noisy."

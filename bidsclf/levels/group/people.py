@@ -9,6 +9,7 @@ import pandas as pd
 
 from bidsclf.learning.group_differences import category_difference_p, mean_difference_p
 from bidsclf.levels.cohort.cohort import Cohort
+from bidsclf.levels.cohort.scans import MRI
 from bidsclf.levels.group.results import all_covariates, site_codes
 from bidsclf.reports.blocks import Block, Table
 from bidsclf.reports.cohort_figures import missing_figure
@@ -37,6 +38,20 @@ def compare_covariates(cohort: Cohort) -> Iterator[Comparison]:
         known, labels = sites[sites >= 0], cohort.labels[sites >= 0] == 1
         positive, negative = (counted(len(set(known[side])), "site", "sites") for side in (labels, ~labels))
         yield Comparison(SITE, (positive, negative), category_difference_p(known, labels))
+
+
+def compare_voxel_sizes(cohort: Cohort) -> Iterator[Comparison]:
+    """Each group's commonest T1w voxel size, if the cohort has more than one."""
+    sizes = np.array([scans.t1w.voxel_size if scans and scans.t1w else "" for scans in cohort.scans])
+    sizes, labels = sizes[sizes != ""], cohort.labels[sizes != ""] == 1
+
+    def commonest(own: np.ndarray) -> str:
+        [(size, count)] = Counter(own).most_common(1)
+        return f"{count / len(own):.0%} at {size}"
+
+    if MRI in cohort.modalities and len(set(sizes)) > 1 and len(set(labels)) > 1:
+        summaries = commonest(sizes[labels]), commonest(sizes[~labels])
+        yield Comparison("T1w voxels", summaries, category_difference_p(sizes, labels))
 
 
 def compare_presence(cohort: Cohort) -> Iterator[Comparison]:
@@ -71,6 +86,7 @@ def left_out_table(rows: Sequence[dict[str, object]]) -> list[Block]:
 def _characteristics(cohort: Cohort, name: str) -> Table:
     labels = cohort.labels == 1
     comparisons = [Comparison("People", (str(labels.sum()), str((~labels).sum())), np.nan), *compare_covariates(cohort)]
+    comparisons += compare_voxel_sizes(cohort)
     if not np.isnan(cohort.mmse).all():
         comparisons.append(_compare("MMSE", cohort.mmse, labels))
     columns = ["Characteristic", *(f"Group {group}" for group in cohort.groups), "p"]
@@ -82,9 +98,7 @@ def _characteristics(cohort: Cohort, name: str) -> Table:
         for group, values in cohort.label_values.items()
         if values
     ]
-    caption = (
-        "Mean ± standard deviation (range), or a share. p is from a t-test, or a chi-squared test for shares and sites."
-    )
+    caption = "Mean ± standard deviation (range), or a share. p is from a t-test, or a chi-squared test for categories."
     return Table(
         "The groups",
         f"{caption} The table's values were read so: {'; '.join(read_as)}." if read_as else caption,

@@ -17,7 +17,7 @@ from bidsclf.dataset.atomic import write_json, write_tsv
 from bidsclf.dataset.images import write_image
 from bidsclf.dataset.names import AnatNames, Source
 from bidsclf.dataset.output_folder import prepare
-from bidsclf.dataset.records import write_record
+from bidsclf.dataset.records import read_record, write_record
 from bidsclf.imaging.filters import smooth
 from bidsclf.imaging.regions import regional_sums
 from bidsclf.imaging.resample import resample
@@ -182,6 +182,16 @@ def test_faulty_covariates_are_named_and_nothing_significant_is_a_result(fresh):
         assert words in fresh.report
     assert not fresh.image("*/*fwhm-7p5_desc-fwe_mask.nii.gz").any()
     assert fresh.table("*/*fwhm-0_desc-fwe_clusters.tsv").empty
+
+
+@pytest.mark.parametrize(("thick", "warned"), [(range(14), True), (range(0, 30, 2), False)])
+def test_voxel_sizes_that_follow_the_diagnosis_are_a_worry(fresh, thick, warned):
+    for number in range(30):
+        path = fresh.names(f"sub-{number:02}").quality
+        write_record(path, read_record(path) | {"voxel_size_mm": [3.0 if number in thick else 1.0, 1.0, 0.999]})
+    report = fresh.group("--analysis", "vbm").report
+    assert "T1w voxels" in report
+    assert ("(AD: 100% at 1 x 1 x 3 mm; CN: 100% at 1 x 1 x 1 mm" in report) == ("different voxel" in report) == warned
 
 
 def test_another_tools_smoothed_maps_with_flipped_axes(fresh, tmp_path):

@@ -39,6 +39,7 @@ def test_the_files_agree_with_the_scan_and_with_each_other(study, visit):
     assert 0.99 < sum(image.get_fdata() for image in (gm, wm, csf)).max() <= 1
     modulated = nib.load(study.out / f"{stem}_space-{MNI}_label-GM_desc-modulated_probseg.nii.gz")
     assert [millilitres(gm), millilitres(modulated)] == pytest.approx([visit.t1w.quality["gm_ml"]] * 2, rel=0.005)
+    assert visit.t1w.quality["voxel_size_mm"] == pytest.approx(gm.header.get_zooms(), abs=0.001)
     table = pd.read_csv(study.out / f"{stem}_atlas-CerebrA_morph.tsv", sep="\t", index_col="index")
     sums = np.bincount(labels.get_fdata().astype(int).ravel(), gm.get_fdata().ravel()) * abs(np.linalg.det(gm.affine))
     # The table shares out the voxels on a border, and the image cannot.
