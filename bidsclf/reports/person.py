@@ -23,7 +23,11 @@ _VIEWS = {
         "The T1w after warping, under the template's white matter (orange) and brain outline (blue). The ventricles, "
         "the corpus callosum and the large folds should follow the lines; small folds differ between people.",
     ),
-    "atlas": ("Atlas", "CerebrA's regions on this brain. A region's volume is the grey matter under its colour."),
+    "atlas": (
+        "Atlas",
+        "CerebrA's regions on this brain. A region's volume is the grey matter under its colour, with the voxels on "
+        "its border shared out.",
+    ),
     "suvr": (
         "PET on the T1w",
         "The PET under the T1w's brain outline (white) and white matter (blue). Uptake should fill the outline "

@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bidsclf.dataset.anat_outputs import StoredAnatomy
 from bidsclf.dataset.atomic import write_json
 from bidsclf.dataset.processed import read_processed
 from bidsclf.errors import DataError
+from bidsclf.imaging.labelling import BrainRegions
 from bidsclf.templates.bundled import load_cerebra
 
 MNI = "MNI152NLin2009cSym"
@@ -45,6 +47,9 @@ def test_the_files_agree_with_the_scan_and_with_each_other(study, visit):
     # The table shares out the voxels on a border, and the image cannot.
     assert table.loc[48].tolist() == ["Right hippocampus", pytest.approx(sums[48], rel=0.05)]
     assert np.median(abs(table.gm_volume_mm3 / sums[table.index].clip(1) - 1)) < 0.015
+    stored, atlas = StoredAnatomy(visit.t1w.names), load_cerebra()
+    remeasured = BrainRegions(atlas, atlas, stored.brain_mask, stored.gm, stored.to_template).grey_volumes()
+    assert table.gm_volume_mm3[48] == pytest.approx(remeasured[table.index.get_loc(48)], rel=0.002)
     np.testing.assert_array_equal(visit.t1w.regional(load_cerebra()), table.gm_volume_mm3)
 
 
